@@ -5,6 +5,8 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +16,10 @@ import orjson
 from asyncbench.chains import Chain
 from asyncbench.errors import JobError, StorageError, check_format
 from asyncbench.job.resolved import Cell, Job
-from asyncbench.types import Outcome, Reply, Shots
+from asyncbench.types import Outcome, Prefix, Reply, Request, Shots
 
 FORMAT = 1
-_LOGS = ("results.jsonl", "chains.jsonl", "shots.jsonl")
+_LOGS = ("results.jsonl", "chains.jsonl", "shots.jsonl", "prefixes.jsonl")
 _BUFFER_BYTES = 2**16
 _NO_REPLY = Reply("", "stop")
 
@@ -78,12 +80,14 @@ class RunFolder:
                     if _rename(draft, self.path):
                         break
         self._logs = [_JsonLines(self.path / log) for log in _LOGS]
-        self._results, self._chains, self._shots = self._logs
+        self._results, self._chains, self._shots, self._prefixes = self._logs
+        self._prefix_name = lru_cache(maxsize=4096)(self._write_prefix)
 
-    def result(self, cell: Cell, repeat: int, outcome: Outcome) -> None:
-        self._results.write(_with_outcome(cell.label(), repeat, outcome))
+    def result(self, cell: Cell, request: Request, outcome: Outcome) -> None:
+        prefix = self._prefix_name(request.prefix)
+        self._results.write(_with_outcome(cell.label(), request, prefix, outcome))
 
-    def chain_step(self, chain: Chain, outcome: Outcome) -> None:
+    def chain_step(self, chain: Chain, request: Request, outcome: Outcome) -> None:
         cell = chain.cells[0]
         row = {
             "model": cell.model.name,
@@ -93,14 +97,23 @@ class RunFolder:
             "shots": len(chain.shots),
             "became_shot": outcome.is_miss,
         }
-        self._chains.write(_with_outcome(row, chain.repeat, outcome))
+        self._chains.write(_with_outcome(row, request, self._prefix_name(request.prefix), outcome))
 
-    def shots(self, cell: Cell, repeat: int, shots: Shots) -> None:
-        chosen = [
-            {"item": shot.index, "input": shot.input, "target": shot.target} for shot in shots
-        ]
-        source = cell.source and cell.source.name
-        self._shots.write({**cell.label(), "repeat": repeat, "source": source, "chosen": chosen})
+    def shots(self, cell: Cell, repeat: int, shots: Shots, prefix: Prefix) -> None:
+        row = {
+            "repeat": repeat,
+            "source": cell.source and cell.source.name,
+            "chosen": [{"item": s.index, "input": s.input, "target": s.target} for s in shots],
+            "prefix": self._prefix_name(prefix),
+            "question": cell.prompt.question_template,
+        }
+        self._shots.write(cell.label() | row)
+
+    def _write_prefix(self, prefix: Prefix) -> str:
+        name = sha256(orjson.dumps((prefix.messages, prefix.lead))).hexdigest()[:16]
+        self._prefixes.write({"prefix": name, "messages": prefix.messages, "lead": prefix.lead})
+        self._prefixes.flush()  # ahead of any row that names it
+        return name
 
     def flush(self, summary: dict[str, Any] | None) -> None:
         for log in self._logs:
@@ -129,11 +142,13 @@ def read_results(run_dir: Path) -> Iterator[dict[str, Any]]:
         yield from (orjson.loads(line) for line in lines if line.endswith(b"\n"))
 
 
-def _with_outcome(row: dict[str, Any], repeat: int, outcome: Outcome) -> dict[str, Any]:
+def _with_outcome(
+    row: dict[str, Any], request: Request, prefix: str, outcome: Outcome
+) -> dict[str, Any]:
     item, response = outcome.item, outcome.response
     reply, error = response.reply or _NO_REPLY, response.error
     row |= {
-        "repeat": repeat,
+        "repeat": request.repeat,
         "item": item.index,
         "input": item.input,
         "target": item.target,
@@ -141,6 +156,8 @@ def _with_outcome(row: dict[str, Any], repeat: int, outcome: Outcome) -> dict[st
         "status": outcome.status,
         "reply": None if error else reply.text,
         "reasoning": reply.reasoning or None,
+        "prefix": prefix,
+        "question": request.question,
         "key": response.key.hex(),
         "cached": response.cached,
         "input_tokens": reply.input_tokens,

@@ -22,15 +22,15 @@ from asyncbench.types import Item, Outcome, Prefix, Request, Shots
 # Workers that wait out a retry, or share another's call, hold no slot; spare ones fill it.
 _WORKERS_PER_SLOT = 2
 
-Question = tuple[Cell, int, Prefix, Item]  # the int is the repeat
+Question = tuple[Cell, int, Item, Request]  # the int is the item's position in the cell
 
 
 class Log(Protocol):
-    def result(self, cell: Cell, repeat: int, outcome: Outcome) -> None: ...
+    def result(self, cell: Cell, request: Request, outcome: Outcome) -> None: ...
 
-    def chain_step(self, chain: Chain, outcome: Outcome) -> None: ...
+    def chain_step(self, chain: Chain, request: Request, outcome: Outcome) -> None: ...
 
-    def shots(self, cell: Cell, repeat: int, shots: Shots) -> None: ...
+    def shots(self, cell: Cell, repeat: int, shots: Shots, prefix: Prefix) -> None: ...
 
 
 class _Lane:
@@ -77,7 +77,7 @@ class Runner:
         async def answer(request: Request, item: Item) -> Outcome | None:
             if self._stopping or not (response := await self._client.ask(request, rank)):
                 return None
-            self._log.chain_step(chain, outcome := score(item, response))
+            self._log.chain_step(chain, request, outcome := score(item, response))
             return outcome
 
         try:
@@ -87,13 +87,14 @@ class Runner:
         chain.active = False
 
     def _fan_out(self, tasks: TaskGroup, chain: Chain, cells: list[Cell]) -> None:
+        prefix = cells[0].prompt.prefix(chain.shots)
         for cell in cells:
-            self.tallies[cell].note_shots(chain.repeat, len(chain.shots), chain.cost_usd)
-            self._log.shots(cell, chain.repeat, chain.shots)
+            self.tallies[cell].note_shots(chain.repeat, chain.shots, chain.cost_usd)
+            self._log.shots(cell, chain.repeat, chain.shots, prefix)
         model = cells[0].model
         lane = self._lanes[model.name]
         place = chain.repeat * len(self._grid_order) + self._grid_order[cells[0]]
-        lane.add(FAN_OUT_RANK + place, _questions(cells, chain.repeat, chain.shots))
+        lane.add(FAN_OUT_RANK + place, _questions(cells, chain.repeat, prefix))
         slots = min(model.provider.concurrency, model.concurrency or math.inf)
         room = int(slots) * _WORKERS_PER_SLOT - lane.workers
         for _ in range(min(room, sum(len(cell.items) for cell in cells))):
@@ -103,19 +104,18 @@ class Runner:
     async def _work(self, lane: _Lane) -> None:
         try:
             while not self._stopping and (question := lane.take()):
-                cell, repeat, prefix, item = question
-                request = Request(cell.model, prefix, cell.prompt.question(item), repeat)
+                cell, position, item, request = question
                 if response := await self._client.ask(request, lane.rank):
                     outcome = score(item, response)
-                    self._log.result(cell, repeat, outcome)
-                    self.tallies[cell].add(repeat, outcome)
+                    self._log.result(cell, request, outcome)
+                    self.tallies[cell].add(request.repeat, position, outcome)
         except (StorageError, JobError) as fault:
             self.stop(fault)
         lane.workers -= 1
 
 
-def _questions(cells: list[Cell], repeat: int, shots: Shots) -> Iterator[Question]:
-    prefix = cells[0].prompt.prefix(shots)
+def _questions(cells: list[Cell], repeat: int, prefix: Prefix) -> Iterator[Question]:
     for cell in cells:
-        for item in cell.items:
-            yield cell, repeat, prefix, item
+        for position, item in enumerate(cell.items):
+            request = Request(cell.model, prefix, cell.prompt.question(item), repeat)
+            yield cell, position, item, request

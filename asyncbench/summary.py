@@ -10,7 +10,6 @@ from asyncbench.ledger import Ledger
 from asyncbench.records import FORMAT
 from asyncbench.stats import wilson
 from asyncbench.tally import Tally
-from asyncbench.tasks.datasets import ordinary_accuracy
 
 
 class Summariser:
@@ -19,7 +18,8 @@ class Summariser:
         self._ledger = ledger
         test_items = {cell.dataset: cell.items for cell in tallies}
         self._baselines = {
-            dataset: ordinary_accuracy(items) for dataset, items in test_items.items()
+            dataset: sum(marks) / len(marks) if (marks := dataset.ordinary_marks(items)) else None
+            for dataset, items in test_items.items()
         }
 
     def summarise(self, run_dir: Path, seconds: float, *, stopped_early: bool) -> dict[str, Any]:
@@ -49,10 +49,10 @@ class Summariser:
         }
 
 
-def _cell(cell: Cell, tally: Tally, baseline: float) -> dict[str, Any]:
+def _cell(cell: Cell, tally: Tally, baseline: float | None) -> dict[str, Any]:
     n, complete = len(cell.items), not tally.missing
     accuracy = tally.counts["correct"] / tally.total
-    accuracies = [correct / n for correct in tally.correct]
+    accuracies = [marks.count(1) / n for marks in tally.marks]
     return {
         **cell.label(),
         "grids": cell.grids,

@@ -4,26 +4,28 @@ from typing import get_args
 
 from asyncbench.job.resolved import Cell, Job
 from asyncbench.money.prices import add_cost
-from asyncbench.types import Outcome, Status
+from asyncbench.types import Outcome, Shots, Status
 
 
 class Tally:
     def __init__(self, items: int, repeats: int) -> None:
         self.total = items * repeats
         self.counts: dict[str, int] = dict.fromkeys(get_args(Status), 0)
-        self.correct = [0] * repeats
+        self.marks = [bytearray(items) for _ in range(repeats)]  # 1 where the answer was right
         self.shots_used: list[int | None] = [None] * repeats  # None until they are chosen
+        self.shot_sets: set[tuple[int, ...]] = set()  # the distinct ones, by item
         self.served_models: set[str] = set()
         self.cost_usd: float | None = 0.0
         self.shots_cost_usd: float | None = 0.0
 
-    def note_shots(self, repeat: int, count: int, cost_usd: float | None) -> None:
-        self.shots_used[repeat] = count
+    def note_shots(self, repeat: int, shots: Shots, cost_usd: float | None) -> None:
+        self.shots_used[repeat] = len(shots)
+        self.shot_sets.add(tuple(shot.index for shot in shots))
         self.shots_cost_usd = add_cost(self.shots_cost_usd, cost_usd)
 
-    def add(self, repeat: int, outcome: Outcome) -> None:
+    def add(self, repeat: int, position: int, outcome: Outcome) -> None:
         self.counts[outcome.status] += 1
-        self.correct[repeat] += outcome.status == "correct"
+        self.marks[repeat][position] = outcome.status == "correct"
         if reply := outcome.response.reply:
             self.cost_usd = add_cost(self.cost_usd, outcome.response.cost_usd)
             if reply.served_model:

@@ -13,13 +13,27 @@ TokenCounting = Literal["used", "input", "uncached", "output", "cap", "larger"]
 Message = tuple[str, str]  # role, text
 
 
-class Item(Struct, frozen=True, gc=False):
+class Item(Struct, frozen=True, gc=False, array_like=True, omit_defaults=True):
+    """A question and its answer."""
+
     index: int
     input: str
     target: str
+    rationale: str = ""  # a worked solution, where the data has one
+    also_right: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()  # lettered from A; the target is then a letter
+    history: tuple[Message, ...] = ()  # the messages that come before `input`
+    columns: dict[str, Any] | None = None  # of its row in a file
 
 
 Shots = tuple[Item, ...]
+
+
+class Verdict(Struct, frozen=True, gc=False):
+    """What a scorer makes of a reply."""
+
+    status: Literal["correct", "wrong", "unparsed"]
+    answer: str | None = None
 
 
 class Provider(Struct, frozen=True, kw_only=True):
@@ -67,7 +81,7 @@ class Model(Struct, frozen=True, kw_only=True):
     concurrency: int | None = None
 
 
-class Prefix(Struct, frozen=True):
+class Prefix(Struct, frozen=True, cache_hash=True):
     """What all requests with one prompt and one set of shots begin with."""
 
     messages: tuple[Message, ...]

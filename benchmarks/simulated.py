@@ -7,7 +7,7 @@ import zlib
 from typing import NamedTuple
 
 from asyncbench.errors import TransientError
-from asyncbench.tasks.expression import evaluate
+from asyncbench.rules.expression import evaluate
 from asyncbench.types import Quota, Reply
 
 

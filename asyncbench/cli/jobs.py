@@ -146,7 +146,7 @@ def solve(
     expression: Annotated[str, typer.Argument(help="In quotes, such as '3 + 2 * 4'.")],
 ) -> None:
     """Print an expression's steps with + before *, and its value last."""
-    from asyncbench.tasks.expression import evaluate, tidy
+    from asyncbench.rules.expression import evaluate, tidy
 
     steps: list[str] = []
     value = evaluate(tidy(expression), steps=steps)

@@ -1,5 +1,6 @@
 """A job that is ready to run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ class Cell:
     kind: str
     source: Dataset | None  # where shots come from
     excluded: frozenset[int]  # the source's items that are this dataset's test items
-    items: list[Item]  # the test items, after --limit
+    items: Sequence[Item]  # the test items, after --limit
     grids: list[str | None]
 
     def label(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from asyncbench.errors import JobError
-from asyncbench.tasks.files import MAX_ITEMS, read_text
+from asyncbench.files import MAX_ITEMS, read_text
 
 MAX_REPEATS = 1000
 MAX_JOB_BYTES = 4 * 2**20

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from asyncbench.errors import JobError
 from asyncbench.job.schema import DatasetTable, PromptTable, check_name, place
-from asyncbench.tasks import datasets, generator
-from asyncbench.tasks.prompts import BUILT_IN, Prompt
+from asyncbench.rules import generator
+from asyncbench.tasks import datasets
+from asyncbench.tasks.prompts import BUILT_IN, Layout, Prompt
 from asyncbench.types import Item
 
 
@@ -67,6 +68,5 @@ def build_prompt(name: str, table: PromptTable) -> Prompt:
         question = compile_template("question", table.question, where)
     if table.solution:
         solution = compile_template("solution", table.solution, where)
-    return Prompt(
-        name, system, question, solution, "turns" if table.layout == "turns" else "single"
-    )
+    layout: Layout = "turns" if table.layout == "turns" else "single"
+    return Prompt(name, system, question, solution, layout, table.question)

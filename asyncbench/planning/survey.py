@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -143,7 +143,7 @@ class _Surveyor:
         )
 
         def batch(
-            cell: Cell, dataset: Dataset, count: int, items: list[Item], calls: Span
+            cell: Cell, dataset: Dataset, count: int, items: Sequence[Item], calls: Span
         ) -> Batch:
             shots = (chain.shots + coming)[:count]
             prefix = cell.prompt.prefix(shots)
@@ -178,5 +178,5 @@ def _kind(cell: Cell, dataset: Dataset, shots: Shots) -> Kind:
     return Kind(cell.model.name, dataset, cell.prompt, bool(shots))
 
 
-def _spread(items: list[Item], count: int | None) -> list[Item]:
+def _spread(items: Sequence[Item], count: int | None) -> Sequence[Item]:
     return items[:: -max(len(items) // count, 1)] if count else items

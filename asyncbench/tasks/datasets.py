@@ -1,15 +1,15 @@
 """A dataset: test items, and a pool of calibration items that shots come from."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from asyncbench.errors import JobError
-from asyncbench.tasks import expression, generator
-from asyncbench.tasks.files import read_expressions
-from asyncbench.tasks.hashing import shuffled
+from asyncbench.hashing import shuffled
+from asyncbench.rules import expression, generator
+from asyncbench.rules.listing import read_expressions
 from asyncbench.tasks.prompts import BASIC_EXAMPLES
 from asyncbench.types import Item
 
@@ -36,7 +36,7 @@ class Pool:
 @dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
-    test: list[Item]
+    test: Sequence[Item]
     pool: Pool
     generated: bool
 
@@ -48,16 +48,19 @@ class Dataset:
             item.index for item in source.pool if expression.content(item.input) in self._contents
         )
 
+    def ordinary_marks(self, items: Sequence[Item]) -> bytes | None:
+        """1 for each item that flawless arithmetic gets right though it ignores the rule.
+
+        None if the dataset has no rule to ignore.
+        """
+        return bytes(
+            str(expression.evaluate(item.input, expression.ORDINARY)) == item.target
+            for item in items
+        )
+
     @cached_property
     def _contents(self) -> set[str]:
         return {expression.content(item.input) for item in self.test}
-
-
-def ordinary_accuracy(items: list[Item]) -> float:
-    """What a flawless calculator that ignores the rule would score."""
-    values = (expression.evaluate(item.input, expression.ORDINARY) for item in items)
-    right = sum(str(value) == item.target for value, item in zip(values, items, strict=True))
-    return right / len(items)
 
 
 def generated(name: str, shape: generator.Shape, size: int, calibration: int, seed: int) -> Dataset:

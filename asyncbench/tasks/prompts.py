@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from asyncbench.tasks.expression import worked_steps
+from asyncbench.rules.expression import worked_steps
 from asyncbench.types import Item, Message, Prefix, Shots
 
 Layout = Literal["turns", "single"]
@@ -21,6 +21,11 @@ class Prompt:
     question: Render
     solution: Render
     layout: Layout
+    question_source: str | None = None  # in Jinja, where the job gives it
+
+    @property
+    def question_template(self) -> str:
+        return self.question_source or self.question(Item(0, "{{ input }}", ""))
 
     def prefix(self, shots: Shots) -> Prefix:
         messages: list[Message] = [("system", self.system)] if self.system else []

@@ -1,6 +1,6 @@
 """From a response to a status. The cache holds replies, so a change here rescores for free."""
 
-from asyncbench.tasks.answers import read_number
+from asyncbench.scorers.answers import read_number
 from asyncbench.types import Item, Outcome, Response
 
 

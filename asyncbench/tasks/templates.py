@@ -6,7 +6,7 @@ from jinja2 import StrictUndefined, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from asyncbench.errors import JobError
-from asyncbench.tasks.expression import worked_steps
+from asyncbench.rules.expression import worked_steps
 from asyncbench.tasks.prompts import Render, rationale
 from asyncbench.types import Item
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asyncbench import JobError
+from asyncbench.rules.generator import Shape
 from asyncbench.tasks.datasets import generated
-from asyncbench.tasks.generator import Shape
 from tests.support.oracle import addition_first, ordinary
 from tests.support.project import log
 

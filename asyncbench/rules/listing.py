@@ -1,4 +1,4 @@
-"""Reading the text files that users give us."""
+"""Reading a file that lists expressions, one a line."""
 
 import re
 from pathlib import Path
@@ -6,24 +6,12 @@ from pathlib import Path
 import orjson
 
 from asyncbench.errors import JobError
-from asyncbench.tasks import expression
+from asyncbench.files import MAX_ITEMS, read_text
+from asyncbench.rules import expression
 
-MAX_ITEMS = 1_000_000
 _CELL_EDGES = " \t\u00a0\u200b\ufeff\"',;|"  # what a spreadsheet leaves around a one-column export
 _QUESTION_MARK = re.compile(r"=\s*\??$")
 _ARITHMETIC = re.compile(r"[\d)]\s*[+*×]|[+*×]\s*[\d(]")
-
-
-def read_text(path: Path, max_bytes: int) -> str:
-    try:
-        if (size := path.stat().st_size) > max_bytes:
-            raise JobError(f"{path} has {size:,} bytes; the limit is {max_bytes:,}")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise JobError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise JobError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
 
 
 def read_expressions(path: Path, notices: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asyncbench.tasks.answers import read_number
+from asyncbench.scorers.answers import read_number
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from asyncbench.tasks.notation import ARITHMETIC, canonical, plain
+from asyncbench.scorers.notation import ARITHMETIC, canonical, plain
 
 # These bound the work on a long or looping reply. Text is only ever cut between sentences.
 _REACH = 2_000  # characters read after a marker, or before the last digit of an unmarked reply

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from asyncbench.errors import JobError
-from asyncbench.tasks import expression
-from asyncbench.tasks.hashing import stable_hash
+from asyncbench.hashing import stable_hash
+from asyncbench.rules import expression
 
 Side = Literal["test", "calibration"]
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asyncbench import JobError
-from asyncbench.tasks.expression import MAX_LENGTH, ORDINARY, content, evaluate, tidy, worked_steps
+from asyncbench.rules.expression import MAX_LENGTH, ORDINARY, content, evaluate, tidy, worked_steps
 from tests.support.oracle import addition_first, ordinary
 
 expressions = st.recursive(

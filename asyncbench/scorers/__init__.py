@@ -1,0 +1,1 @@
+"""Judging a reply against its item."""
