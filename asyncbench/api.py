@@ -16,7 +16,7 @@ from asyncbench.job.options import Names, Options, StrPath
 from asyncbench.local.extra import require_extra
 from asyncbench.planning.approval import approve_spending
 from asyncbench.planning.plan import make_plan
-from asyncbench.records import read_results, read_summary
+from asyncbench.run_files import read_results, read_summary
 from asyncbench.session import Session
 
 

@@ -10,15 +10,14 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import orjson
 
 from asyncbench.chains import Chain
-from asyncbench.errors import JobError, StorageError, check_format
+from asyncbench.errors import StorageError
 from asyncbench.job.resolved import Cell, Job
+from asyncbench.run_files import FORMAT
 from asyncbench.types import Outcome, Prefix, Reply, Request, Shots
 
-FORMAT = 1
 _LOGS = ("results.jsonl", "chains.jsonl", "shots.jsonl", "prefixes.jsonl")
 _BUFFER_BYTES = 2**16
 _NO_REPLY = Reply("", "stop")
@@ -124,22 +123,6 @@ class RunFolder:
     def close(self) -> None:
         for log in self._logs:
             log.close()
-
-
-def read_summary(run_dir: Path) -> dict[str, Any]:
-    path = run_dir / "summary.json"
-    try:
-        summary = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
-    except (OSError, ValueError) as error:
-        raise JobError(f"{run_dir} is not a run folder: {error}") from None
-    check_format(summary.get("format"), FORMAT, f"the run in {run_dir}", JobError)
-    return summary | {"run_dir": str(run_dir.resolve())}  # it may have been moved
-
-
-def read_results(run_dir: Path) -> Iterator[dict[str, Any]]:
-    with (run_dir / "results.jsonl").open("rb") as lines:
-        # A kill in the middle of a write can leave the start of a last line.
-        yield from (orjson.loads(line) for line in lines if line.endswith(b"\n"))
 
 
 def _with_outcome(

@@ -7,7 +7,7 @@ from typing import Any
 
 from asyncbench.job.resolved import Cell
 from asyncbench.ledger import Ledger
-from asyncbench.records import FORMAT
+from asyncbench.run_files import FORMAT
 from asyncbench.stats import wilson
 from asyncbench.tally import Tally
 

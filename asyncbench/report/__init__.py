@@ -1,0 +1,1 @@
+"""What can be told from run folders alone."""

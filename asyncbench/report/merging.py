@@ -1,0 +1,140 @@
+"""Several runs as one: which cells to keep, and what to call things that only share a name."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from asyncbench.report.run import Run
+from asyncbench.run_files import Label, Row, label_of
+
+# What a run says about a name. Two runs mean the same by it unless they disagree on a fact.
+Facts = dict[Hashable, Any]
+Names = dict[tuple[str, str], str]  # (field, name in the run): name in the report
+
+_NAMED = ("model", "dataset", "prompt", "strategy")
+# These keys say how many items there are or where they lie; the rows tell what they are.
+_NOT_ABOUT_TEST_ITEMS = ("size", "test", "calibration", "train")
+_NOT_ABOUT_SHOTS = ("size",)
+
+
+def merge(runs: list[Run]) -> tuple[list[tuple[int, int]], list[Names]]:
+    """The cells to keep, as (run, place in it), and each run's names. Runs come oldest first."""
+    namer = _Namer(runs)
+    names: list[Names] = [{} for _ in runs]
+    for run, known in zip(runs, names, strict=True):
+        for field, describe in _DESCRIBERS.items():
+            for name, facts in describe(run, known):
+                known[field, name] = namer.name(field, name, facts)
+
+    best: dict[Label, tuple[Any, ...]] = {}
+    for index, run in enumerate(runs):
+        for place, cell in enumerate(run.summary["cells"]):
+            label, rank = label_of(renamed(cell, names[index])), (*_merit(cell), index, place)
+            best[label] = max(best.get(label, rank), rank)
+    kept = [(rank[-2], rank[-1]) for rank in best.values()]
+    _tell_sizes_apart(runs, kept, names, namer)
+    return kept, names
+
+
+def renamed(row: Row, names: Names) -> Row:
+    """A cell, or a row of any log, under the report's names."""
+    new = {field: names.get((field, row[field]), row[field]) for field in _NAMED if field in row}
+    if source := row.get("source"):
+        new["source"] = names.get(("dataset", source), source)
+    return row | new
+
+
+class _Namer:
+    def __init__(self, runs: list[Run]) -> None:
+        cells = [cell for run in runs for cell in run.summary["cells"]]
+        self._taken = {(field, cell[field]) for cell in cells for field in _NAMED}
+        self._meanings: dict[tuple[str, str], dict[str, Facts]] = defaultdict(dict)
+
+    def name(self, field: str, name: str, facts: Facts) -> str:
+        meanings = self._meanings[field, name]
+        for called, known in meanings.items():
+            if all(known.get(key, value) == value for key, value in facts.items()):
+                known |= facts
+                return called
+        called = self.unused(field, f"{name} ({len(meanings) + 1})") if meanings else name
+        meanings[called] = facts
+        return called
+
+    def unused(self, field: str, name: str) -> str:
+        while (field, name) in self._taken:
+            name += "'"
+        self._taken.add((field, name))
+        return name
+
+
+def _merit(cell: Row) -> tuple[bool, int, int]:
+    verdicts = cell["n"] * cell["repeats"] - cell["counts"]["pending"] - cell["counts"]["error"]
+    return cell["complete"], cell["n"] if cell["complete"] else 0, verdicts
+
+
+def _tell_sizes_apart(
+    runs: list[Run], kept: list[tuple[int, int]], names: list[Names], namer: _Namer
+) -> None:
+    """Cells that saw just the first items cannot be paired with those that saw more."""
+    users: dict[str, dict[int, set[tuple[int, str]]]] = defaultdict(lambda: defaultdict(set))
+    for index, place in kept:
+        cell = runs[index].summary["cells"][place]
+        users[names[index]["dataset", cell["dataset"]]][cell["n"]].add((index, cell["dataset"]))
+    for dataset, by_size in users.items():
+        for size in sorted(by_size)[:-1]:
+            called = namer.unused("dataset", f"{dataset} (first {size})")
+            for index, name in by_size[size]:
+                names[index]["dataset", name] = called
+
+
+def _cells_by(run: Run, field: str) -> dict[str, list[Row]]:
+    cells: dict[str, list[Row]] = defaultdict(list)
+    for cell in run.summary["cells"]:
+        cells[cell[field]].append(cell)
+    return cells
+
+
+def _table_facts(table: Row, left_out: tuple[str, ...] = (), about: Hashable = None) -> Facts:
+    return {(about, key): value for key, value in table.items() if key not in left_out}
+
+
+def _models(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
+    for name in _cells_by(run, "model"):
+        yield name, {"request": run.job["models"][name].get("request")}
+
+
+def _datasets(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
+    for name, cells in _cells_by(run, "dataset").items():
+        items = run.items[name]
+        facts = _table_facts(run.job["datasets"][name], _NOT_ABOUT_TEST_ITEMS)
+        facts["seed"] = run.job["seed"]
+        facts.update(items.items())
+        if len(items) == cells[0]["n"]:
+            facts["all of", len(items)] = items.keys()
+        yield name, facts
+
+
+def _prompts(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
+    prompts: dict[str, Facts] = {}
+    for name in _cells_by(run, "prompt"):
+        table = run.job["prompts"].get(name)
+        prompts[name] = {"built in": table is None, **_table_facts(table or {})}
+    for row in run.shot_sets:  # a built-in prompt has no table, and may differ between releases
+        if "prefix" in row and not row["chosen"]:
+            dataset = names["dataset", row["dataset"]]
+            prompts[row["prompt"]]["wording", dataset] = row["prefix"], row["question"]
+    yield from prompts.items()
+
+
+def _strategies(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
+    for name, cells in _cells_by(run, "strategy").items():
+        table = run.job["strategies"].get(name, {})
+        facts = _table_facts(table) | {"kind": cells[0]["kind"], "source": table.get("source")}
+        for cell in cells:
+            if source := run.job["datasets"].get(cell["source"]):
+                facts |= _table_facts(source, _NOT_ABOUT_SHOTS, names["dataset", cell["dataset"]])
+        yield name, facts
+
+
+# Datasets come before what is described by their names.
+_DESCRIBERS = {"model": _models, "dataset": _datasets, "prompt": _prompts, "strategy": _strategies}

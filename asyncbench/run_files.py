@@ -1,0 +1,158 @@
+"""Reading the files of a run's folder, which `records` writes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import orjson
+from msgspec import Meta, Struct
+
+from asyncbench.errors import JobError, check_format
+from asyncbench.types import Message, Status
+
+FORMAT = 1
+FIELDS = ("model", "dataset", "prompt", "strategy", "shots")  # together they name a cell
+
+Row = dict[str, Any]
+Label = tuple[Any, ...]
+_Count = Annotated[int, Meta(ge=0)]
+
+
+# The shapes hold just what readers rely on. Other fields pass through unchecked.
+class _Labelled(Struct):
+    model: str
+    dataset: str
+    prompt: str
+    strategy: str
+    shots: _Count
+
+
+class _Cell(_Labelled):
+    grids: list[str | None]
+    shots_used: list[int | None]
+    n: Annotated[int, Meta(ge=1)]
+    repeats: Annotated[int, Meta(ge=1)]
+    counts: dict[str, int]
+    complete: bool
+    accuracy: float | None
+    sd: float | None
+    ci95: tuple[float, float] | None
+    cost_usd: float | None
+    served_models: list[str]
+
+
+class _Summary(Struct):
+    complete: bool
+    cells: list[_Cell]
+
+
+class _Job(Struct):
+    seed: int
+    models: dict[str, Row]
+    datasets: dict[str, Row]
+    prompts: dict[str, Row]
+    strategies: dict[str, Row]
+
+
+class _Asked(Struct):
+    model: str
+    prompt: str
+    shots: _Count
+    repeat: _Count
+    item: _Count
+    input: str
+    target: str
+    answer: str | None
+    status: Status
+    reply: str | None
+    cost_usd: float | None
+    served_model: str | None
+
+
+class _Result(_Asked):
+    dataset: str
+    strategy: str
+
+
+class _Step(_Asked):
+    source: str | None
+    step: _Count
+    became_shot: bool
+
+
+class _Shot(Struct):
+    item: int
+    input: str
+    target: str
+
+
+class _ShotSet(_Labelled):
+    repeat: _Count
+    chosen: list[_Shot]
+
+
+class _Prefix(Struct):
+    prefix: str
+    messages: list[Message]
+    lead: str
+
+
+_LOGS = {"results": _Result, "chains": _Step, "shots": _ShotSet, "prefixes": _Prefix}
+
+
+def label_of(row: Row) -> Label:
+    return tuple(map(row.__getitem__, FIELDS))
+
+
+def read_summary(run_dir: Path) -> Row:
+    summary = _read_document(run_dir, "summary.json", _Summary)
+    return summary | {"run_dir": str(run_dir.resolve())}  # it may have been moved
+
+
+def read_job(run_dir: Path) -> Row:
+    return _read_document(run_dir, "job.json", _Job)
+
+
+def read_results(run_dir: Path) -> Iterator[Row]:
+    return read_log(run_dir, "results")
+
+
+def read_log(run_dir: Path, name: str) -> Iterator[Row]:
+    try:
+        lines = (run_dir / f"{name}.jsonl").open("rb")
+    except OSError as error:
+        raise JobError(f"cannot read {error.filename}: {error.strerror}") from None
+    with lines:
+        for number, line in enumerate(lines, 1):
+            if not line.endswith(b"\n"):
+                break  # a kill in the middle of a write can leave the start of a last line
+            try:
+                row = orjson.loads(line)
+                msgspec.convert(row, _LOGS[name])
+            except orjson.JSONDecodeError as error:
+                raise damaged(run_dir, name, number, f"not JSON ({error.msg})") from None
+            except msgspec.ValidationError as error:
+                raise damaged(run_dir, name, number, str(error)) from None
+            yield row
+
+
+def damaged(run_dir: Path, log: str, line: int, problem: str) -> JobError:
+    return JobError(
+        f"{run_dir / log}.jsonl, line {line}, is damaged: {problem}. "
+        "Running the job again makes a new folder from the cache."
+    )
+
+
+def _read_document(run_dir: Path, name: str, shape: type[Struct]) -> Row:
+    try:
+        document: Row = orjson.loads((run_dir / name).read_bytes())
+        if not isinstance(document, dict) or "format" not in document:
+            raise JobError(f"{run_dir} is not a run folder: its {name} is not asyncbench's")
+        check_format(document["format"], FORMAT, f"the run in {run_dir}", JobError)
+        msgspec.convert(document, shape)
+    except OSError as error:
+        raise JobError(f"{run_dir} is not a run folder: {name}: {error.strerror}") from None
+    except (ValueError, msgspec.ValidationError) as error:
+        raise JobError(f"{run_dir / name} is damaged: {error}") from None
+    return document
