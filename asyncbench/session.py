@@ -71,7 +71,7 @@ class Session:
             except (StorageError, OSError) as error:
                 raise JobError(str(error)) from None  # nothing has been sent
             runner = await self._evaluate(cache, folder, serving)
-            summary = self._summary(folder.path, ended=not runner.fault)
+            summary = self._summary(folder.path, ended=not runner.fault, final=True)
             try:
                 folder.flush(summary)
             except StorageError as error:
@@ -80,10 +80,14 @@ class Session:
             raise StorageError(f"{runner.fault}\nThe run stopped. A rerun goes on from the cache.")
         return summary
 
-    def _summary(self, run_dir: Path, *, ended: bool = False) -> dict[str, Any]:
+    def _summary(
+        self, run_dir: Path, *, ended: bool = False, final: bool = False
+    ) -> dict[str, Any]:
         stopped_early = not ended or self._interrupted.is_set() or bool(self._ledger.stopped)
         seconds = time.monotonic() - self._started
-        return self._summariser.summarise(run_dir, seconds, stopped_early=stopped_early)
+        return self._summariser.summarise(
+            run_dir, seconds, stopped_early=stopped_early, final=final
+        )
 
     def _check_space(self) -> None:
         """Stop short of a full disk, while the replies under way can still be stored."""

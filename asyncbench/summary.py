@@ -5,6 +5,7 @@ import statistics
 from pathlib import Path
 from typing import Any
 
+from asyncbench.comparisons import compare
 from asyncbench.job.resolved import Cell
 from asyncbench.ledger import Ledger
 from asyncbench.run_files import FORMAT
@@ -17,17 +18,20 @@ class Summariser:
         self._tallies = tallies
         self._ledger = ledger
         test_items = {cell.dataset: cell.items for cell in tallies}
-        self._baselines = {
-            dataset: sum(marks) / len(marks) if (marks := dataset.ordinary_marks(items)) else None
-            for dataset, items in test_items.items()
+        self._ordinary = {
+            dataset: dataset.ordinary_marks(items) for dataset, items in test_items.items()
         }
 
-    def summarise(self, run_dir: Path, seconds: float, *, stopped_early: bool) -> dict[str, Any]:
+    def summarise(
+        self, run_dir: Path, seconds: float, *, stopped_early: bool, final: bool
+    ) -> dict[str, Any]:
+        """Only the final summary has comparisons: the others are made on the event loop."""
         ledger = self._ledger
         cells = [
-            _cell(cell, tally, self._baselines[cell.dataset])
+            _cell(cell, tally, self._ordinary[cell.dataset])
             for cell, tally in self._tallies.items()
         ]
+        marks = [tally.marks for tally in self._tallies.values()]
         traffic = ledger.traffic.values()
         return {
             "format": FORMAT,
@@ -46,17 +50,21 @@ class Summariser:
             "maybe_billed": ledger.maybe_billed,
             "failures": [dataclasses.asdict(failure) for failure in ledger.failures.values()],
             "cells": cells,
+            "comparisons": compare(cells, marks) if final else [],
         }
 
 
-def _cell(cell: Cell, tally: Tally, baseline: float | None) -> dict[str, Any]:
+def _cell(cell: Cell, tally: Tally, ordinary: bytes | None) -> dict[str, Any]:
     n, complete = len(cell.items), not tally.missing
     accuracy = tally.counts["correct"] / tally.total
     accuracies = [marks.count(1) / n for marks in tally.marks]
     return {
         **cell.label(),
+        "kind": cell.kind,
+        "source": cell.source.name if cell.source else None,
         "grids": cell.grids,
         "shots_used": tally.shots_used,
+        "shot_sets": len(tally.shot_sets),
         "n": n,
         "repeats": len(accuracies),
         "counts": {**tally.counts, "pending": tally.pending},
@@ -67,9 +75,19 @@ def _cell(cell: Cell, tally: Tally, baseline: float | None) -> dict[str, Any]:
         "ci95": list(wilson(accuracy, n)) if complete else None,
         "cost_usd": _dollars(tally.cost_usd),
         "shots_cost_usd": _dollars(tally.shots_cost_usd),
-        "ordinary_precedence": baseline,
+        "ordinary_precedence": ordinary.count(1) / n if ordinary else None,
+        "rule_matters": _where_rule_matters(tally, ordinary) if ordinary and complete else None,
         "served_models": sorted(tally.served_models),
     }
+
+
+def _where_rule_matters(tally: Tally, ordinary: bytes) -> dict[str, Any] | None:
+    if not (n := ordinary.count(0)):
+        return None
+    matters = ~int.from_bytes(ordinary)
+    right = sum((int.from_bytes(marks) & matters).bit_count() for marks in tally.marks)
+    accuracy = right / (n * len(tally.marks))
+    return {"n": n, "accuracy": accuracy, "ci95": list(wilson(accuracy, n))}
 
 
 def _dollars(amount: float | None) -> float | None:

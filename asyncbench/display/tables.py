@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from asyncbench.display.text import dollars, plural, printable
+from asyncbench.verdicts import shots_found
 
 CellSummary = dict[str, Any]
 _MOST_COLUMNS = 4  # of strategies, so that a table fits 80 characters
@@ -61,11 +62,13 @@ def _table(cells: list[CellSummary], strategies: list[str]) -> Table:
     found = {(cell["dataset"], cell["strategy"], cell["shots"]): cell for cell in cells}
     with_shots = {cell["strategy"] for cell in cells if cell["shots"]}
 
+    ruled = _any_rule(cells)
+
     headings = [
         f"{shot_counts[0]} {name}" if name in with_shots and not sweep else name
         for name in strategies
     ]
-    table = plain_table("dataset", ["items", *["shots"] * sweep, *headings, "ordinary"])
+    table = plain_table("dataset", ["items", *["shots"] * sweep, *headings, *["ordinary"] * ruled])
     for dataset, example in {cell["dataset"]: cell for cell in cells}.items():
         for shots in shot_counts:
             row = [
@@ -78,9 +81,18 @@ def _table(cells: list[CellSummary], strategies: list[str]) -> Table:
                     f"{example['n']:,}",
                     *[str(shots)] * sweep,
                     *(_entry(cell) if cell else "" for cell in row),
-                    Text(_percent(example["ordinary_precedence"]), style="dim"),
+                    *[_ordinary(example)] * ruled,
                 )
     return table
+
+
+def _any_rule(cells: list[CellSummary]) -> bool:
+    return any(cell["ordinary_precedence"] is not None for cell in cells)
+
+
+def _ordinary(cell: CellSummary) -> Text:
+    share = cell["ordinary_precedence"]
+    return Text("" if share is None else _percent(share), style="dim")
 
 
 def _entry(cell: CellSummary) -> Text:
@@ -109,8 +121,7 @@ def _short_of_shots(cell: CellSummary) -> list[str]:
     used = [count for count in cell["shots_used"] if count is not None]
     if not used or min(used) == cell["shots"]:
         return []
-    span = str(min(used)) if min(used) == max(used) else f"{min(used)}-{max(used)}"
-    return [f"{span} of {cell['shots']} shots", *["= zero-shot"] * (max(used) == 0)]
+    return [shots_found(cell), *["= zero-shot"] * (max(used) == 0)]
 
 
 def _legend(cells: list[CellSummary]) -> Iterator[str]:
@@ -118,7 +129,8 @@ def _legend(cells: list[CellSummary]) -> Iterator[str]:
     yield f"Accuracy in %{spread}."
     if widths := [cell["ci95"][1] - cell["ci95"][0] for cell in cells if cell["complete"]]:
         yield f"With this many items, a 95% interval spans up to {100 * max(widths):.0f} points."
-    yield "ordinary: the score of flawless arithmetic that ignores the rule (* before +)."
+    if _any_rule(cells):
+        yield "ordinary: the score of flawless arithmetic that ignores the rule (* before +)."
     if not all(cell["complete"] for cell in cells):
         yield "A to B: an incomplete cell, and the range that its accuracy can still take."
     served: dict[str, set[str]] = {}

@@ -1,0 +1,93 @@
+"""Which cells are compared, and the summary's `comparisons`. Needs only a run folder's data."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from asyncbench.stats import holm
+from asyncbench.stats.distributions import ALPHA
+from asyncbench.stats.marks import Marks
+from asyncbench.stats.paired import Gap, judge, measure
+from asyncbench.verdicts import verdict
+
+CellSummary = dict[str, Any]
+
+
+def compare(
+    cells: list[CellSummary], marks: Sequence[Sequence[bytes | bytearray]]
+) -> list[dict[str, Any]]:
+    """Each strategy against zero-shot, and against equally many random shots.
+
+    `marks[i]` has a `bytes` for each repeat of `cells[i]`, with 1 for each item that was right,
+    in the same order throughout a dataset. It is read only for complete cells.
+    """
+    families: dict[tuple[str, str, str], dict[int, CellSummary]] = {}
+    for index, cell in enumerate(cells):
+        families.setdefault(family_of(cell), {})[index] = cell
+    return [each for family in families.values() for each in _compare_family(family, marks)]
+
+
+def family_of(cell: CellSummary) -> tuple[str, str, str]:
+    return cell["model"], cell["dataset"], cell["prompt"]
+
+
+def _compare_family(
+    cells: dict[int, CellSummary], marks: Sequence[Sequence[bytes | bytearray]]
+) -> Iterator[dict[str, Any]]:
+    @cache
+    def summed(index: int) -> Marks:
+        return Marks(marks[index])
+
+    planned = list(_pairs(cells))
+    gaps: dict[tuple[int, int], Gap] = {}
+    for a, b in planned:
+        if cells[a]["complete"] and cells[b]["complete"] and cells[a]["n"] == cells[b]["n"]:
+            with_shots = [index for index in (a, b) if cells[index]["kind"] != "zero"]
+            redrawn = all(cells[index]["shot_sets"] > 1 for index in with_shots)
+            drawn = tuple(map(summed, with_shots)) if redrawn else ()
+            gaps[a, b] = measure(summed(a), summed(b), drawn)
+    findings = [judge(gap) for gap in gaps.values()]
+    # Over the planned family, so that finishing a partial run withdraws no claim.
+    adjusted = holm([finding.p for finding in findings], len(planned))
+    for ((a, b), gap), finding, p_holm in zip(gaps.items(), findings, adjusted, strict=True):
+        comparison = {
+            "a": a,
+            "b": b,
+            "difference": gap.difference,
+            "ci95": [finding.low, finding.high],
+            "p": finding.p,
+            "p_holm": p_holm,
+            "scope": "strategy" if gap.lucks else "shot set",
+            "shots_differ": _shots_differ(cells[a], cells[b]),
+            "decided": p_holm < ALPHA,
+        }
+        yield comparison | {"verdict": verdict(comparison, cells[a], cells[b], gap, len(planned))}
+
+
+def _pairs(cells: dict[int, CellSummary]) -> Iterator[tuple[int, int]]:
+    baselines: dict[tuple[str, int], list[int]] = {}
+    # Built-in names first, then by name, so that the order of a grid changes nothing.
+    for index, cell in sorted(cells.items(), key=lambda each: _precedence(each[1])):
+        baselines.setdefault((cell["kind"], cell["shots"]), []).append(index)
+    for index, cell in cells.items():
+        if cell["kind"] != "zero" and (zeros := baselines.get(("zero", 0))):
+            yield index, zeros[0]
+        randoms = baselines.get(("random", cell["shots"]))
+        if cell["kind"] not in ("zero", "random") and randoms:
+            alike = [
+                other
+                for source in (cell["source"], cell["dataset"])
+                for other in randoms
+                if cells[other]["source"] == source
+            ]
+            yield index, (alike or randoms)[0]
+
+
+def _precedence(cell: CellSummary) -> tuple[bool, str]:
+    return cell["strategy"] != cell["kind"], cell["strategy"]
+
+
+def _shots_differ(a: CellSummary, b: CellSummary) -> bool:
+    """Against random shots, any two counts differ; against zero-shot, `a` fell short."""
+    expected = {a["shots"]} if b["kind"] == "zero" else set(b["shots_used"])
+    return len(expected.union(a["shots_used"])) > 1

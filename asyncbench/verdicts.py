@@ -1,0 +1,82 @@
+"""A comparison in one sentence."""
+
+import math
+from typing import Any
+
+from asyncbench.stats.distributions import ALPHA
+from asyncbench.stats.paired import Gap
+from asyncbench.stats.sizing import Size, size_needed
+
+CellSummary = dict[str, Any]
+_TINY = 0.01  # a gap below one point is not worth sizing a run for
+
+
+def verdict(
+    comparison: dict[str, Any], a: CellSummary, b: CellSummary, gap: Gap, family: int
+) -> str:
+    if b["kind"] == "zero" and not any(a["shots_used"]) and not gap.difference:
+        return f"{cell_name(a)} found no shots, so it is zero-shot"
+    sentence = _claim(comparison, cell_name(a), cell_name(b), gap, family)
+    if comparison["scope"] == "shot set":
+        sets = sum(cell["shot_sets"] for cell in (a, b) if any(cell["shots_used"]))
+        sentence = f"with {'these shot sets' if sets > 1 else 'this shot set'}, {sentence}"
+    if comparison["shots_differ"]:
+        short = [cell for cell in (a, b) if min(cell["shots_used"]) < cell["shots"]]
+        sentence += "".join(f"; {cell['strategy']} had {shots_found(cell)}" for cell in short)
+    return sentence
+
+
+def cell_name(cell: CellSummary) -> str:
+    return f"{cell['shots']} {cell['strategy']}" if cell["shots"] else "zero-shot"
+
+
+def shots_found(cell: CellSummary) -> str:
+    used = [count for count in cell["shots_used"] if count is not None]
+    span = str(min(used)) if min(used) == max(used) else f"{min(used)}-{max(used)}"
+    return f"{span} of {cell['shots']} shots"
+
+
+def _claim(comparison: dict[str, Any], a: str, b: str, gap: Gap, family: int) -> str:
+    low, high = comparison["ci95"]
+    if comparison["p"] < ALPHA:
+        ahead = gap.difference > 0
+        size, *ends = _points(abs(gap.difference), *sorted([abs(low), abs(high)]))
+        by = f"{b} by {_with_unit(size)} ({' to '.join(ends)})"
+        if comparison["decided"]:
+            return f"{a} {'beats' if ahead else 'loses to'} {by}"
+        return (
+            f"{a} {'leads' if ahead else 'trails'} {by}, which passes alone "
+            f"but not as one of {family:,} comparisons"
+        )
+    if abs(gap.difference) < _TINY:
+        reach = 100 * max(-low, high)
+        bound = math.ceil(reach) if reach > 1 else math.ceil(10 * reach) / 10
+        return f"no gap found: {a} is within {_with_unit(f'{bound:g}')} of {b}"
+    size, *ends = _points(gap.difference, low, high)
+    seen = f"{'+' * (gap.difference > 0)}{_with_unit(size)}, {' to '.join(ends)}"
+    lack, remedy = _advice(size_needed(gap, ALPHA / family))
+    return f"{lack} to tell {a} from {b} ({seen}){remedy}"
+
+
+def _advice(size: Size | None) -> tuple[str, str]:
+    match size:
+        case Size(int(items), None):
+            return "too few items", f"; about {items:,} would"
+        case Size(None, int(repeats)):
+            return "too few repeats", f"; about {repeats} would"
+        case Size(int(items), int(repeats)):
+            return "too few items and repeats", f"; about {items:,} and {repeats} would"
+    return "too close", ""
+
+
+def _points(*shares: float) -> list[str]:
+    """Whole points, or as many decimals as keep the figures apart and none looking like 0."""
+    for places in range(7):
+        rounded = [round(100 * share, places) for share in shares]
+        if len({0, *rounded}) == len({0, *shares}):
+            break
+    return [f"{points:.{places}f}" for points in rounded]
+
+
+def _with_unit(points: str) -> str:
+    return f"{points} point{'s' * (points.lstrip('-') != '1')}"
