@@ -1,1 +1,8 @@
-"""Judging a reply against its item."""
+"""Judging a reply against its item. Each scorer's module loads only when that scorer is built."""
+
+from asyncbench.scorers.base import Scorer, ScorerOptions, ScoringError
+from asyncbench.scorers.build import build_scorer
+from asyncbench.scorers.guess import guess_scorer
+from asyncbench.scorers.judge import Judge
+
+__all__ = ["Judge", "Scorer", "ScorerOptions", "ScoringError", "build_scorer", "guess_scorer"]

@@ -1,0 +1,63 @@
+"""What every scorer offers, and the job-file keys that choose one."""
+
+from collections.abc import Container
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from asyncbench.types import Item, Verdict
+
+UNPARSED = Verdict("unparsed")
+
+
+class ScoringError(Exception):
+    """There is no verdict. The item is an error, never a wrong answer."""
+
+
+class ScorerOptions(Struct, frozen=True, kw_only=True):
+    # A name, "file.py:function", "module:function" or a callable, which msgspec has no type for.
+    scorer: Any = None
+    tolerance: float | None = None
+    relative_tolerance: float | None = None
+    answer_pattern: str | None = None
+    answer_format: str | None = None  # how an answer is written, with {answer} in its place
+    labels: tuple[str | int, ...] | None = None
+    scorer_timeout: float | None = None  # seconds
+    judge: str | None = None  # a model's name
+    rubric: str | None = None
+
+
+class Scorer(Protocol):
+    """A class that inherits from this needs only `ending` and `score`."""
+
+    ending: str  # tells the model how to give its answer, so it is part of cache keys
+    is_slow: bool = False  # `score` may block, and is safe to call from several threads
+
+    def check(self, item: Item) -> None:
+        """Raise `ValueError` if no reply could match this item's target."""
+        return
+
+    def show(self, item: Item) -> str:
+        """The end of a shot: its target, in a form that `score` marks correct."""
+        return f"Answer: {item.target}"
+
+    def score(self, item: Item, reply: str) -> Verdict:
+        """The verdict, or a `ScoringError`."""
+
+    def close(self) -> None:
+        """End any worker processes, and the calls that wait for them. Later calls start anew."""
+        return
+
+
+def ending_with(placeholder: str) -> str:
+    return f"End with a last line of the form 'Answer: <{placeholder}>'."
+
+
+def right_answers(item: Item) -> tuple[str, ...]:
+    return (item.target, *item.also_right)
+
+
+def verdict_among(answer: str | None, right: Container[str | None]) -> Verdict:
+    if answer is None:
+        return UNPARSED
+    return Verdict("correct" if answer in right else "wrong", answer)

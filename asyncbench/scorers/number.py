@@ -1,0 +1,84 @@
+"""The `number` scorer: exact values, within a tolerance if the job gives one."""
+
+import re
+from decimal import Context, Decimal
+from fractions import Fraction
+
+from asyncbench.scorers.answers import read_number
+from asyncbench.scorers.base import UNPARSED, Scorer, ending_with, right_answers
+from asyncbench.scorers.targets import LONGEST_NUMBER, parse_number
+from asyncbench.types import Item, Verdict
+
+_FRACTION = r"""(?ax)
+    (?<![\d.,/^]) (?: (?P<whole>\d{1,9}) (?:\ (?=\d)|\ ?(?=\\)) )?
+    (?: (?P<top>\d{1,15}) \ ?/\ ? (?P<bottom>[1-9]\d{0,14}) (?![\d/]|[.,]\d)
+      | \\[dt]?frac \{(?P<tex_top>-?\d{1,15})\} \{(?P<tex_bottom>[1-9]\d{0,14})\} )
+"""
+_MOST_FRACTION_TEXT = 50_000  # characters at the end of a reply
+_PRECISION = Context(prec=50)  # tells apart any two fractions of the sizes above
+
+
+class NumberScorer(Scorer):
+    ending = ending_with("number")
+
+    def __init__(self, tolerance: float = 0, relative_tolerance: float = 0) -> None:
+        # Through `str`, so that 0.1 is the tenth that the user wrote.
+        self._tolerance = Fraction(str(tolerance))
+        self._relative_tolerance = Fraction(str(relative_tolerance))
+
+    def check(self, item: Item) -> None:
+        for target in right_answers(item):
+            if not (target.isascii() and target.isdigit()):
+                _value_of(target)
+
+    def score(self, item: Item, reply: str) -> Verdict:
+        answer = read_number(reply) or _read_fraction(reply)
+        if answer is None:
+            return UNPARSED
+        if answer == item.target:
+            return Verdict("correct", answer)
+        if len(answer) > LONGEST_NUMBER:
+            return Verdict("wrong", answer)
+        value = Fraction(answer)
+        is_right = any(self._is_near(value, _value_of(each)) for each in right_answers(item))
+        return Verdict("correct" if is_right else "wrong", answer)
+
+    def _is_near(self, value: Fraction, target: Fraction) -> bool:
+        if not (self._tolerance or self._relative_tolerance):
+            return value == target
+        return abs(value - target) <= max(self._tolerance, self._relative_tolerance * abs(target))
+
+
+def _value_of(target: str) -> Fraction:
+    if target.isascii() and target.isdigit():
+        return Fraction(Decimal(target))  # of any length, unlike `int`
+    value = parse_number(target)
+    if value is None:
+        raise ValueError(
+            f"the target {target[:80]!r} is not a number such as 2125, 2,125, -3.5, $18, 45% or 3/4"
+        )
+    return value
+
+
+def _read_fraction(reply: str) -> str | None:
+    """Write each fraction as a decimal, and see whether the usual rules pick one of those."""
+    fractions: dict[str, Fraction] = {}
+
+    def as_decimal(match: re.Match[str]) -> str:
+        top, bottom = match["top"] or match["tex_top"], match["bottom"] or match["tex_bottom"]
+        value = int(match["whole"] or 0) + Fraction(int(top), int(bottom))
+        if value.denominator == 1:
+            return match[0]  # 40/2 is working that was left undone
+        quotient = _PRECISION.divide(value.numerator, value.denominator)
+        decimal = format(quotient, "f").rstrip("0")
+        fractions[decimal.lstrip("-")] = abs(value)
+        return decimal
+
+    if "/" not in reply and "frac" not in reply:
+        return None
+    head, tail = reply[:-_MOST_FRACTION_TEXT], reply[-_MOST_FRACTION_TEXT:]
+    tail = re.sub(_FRACTION, as_decimal, tail)
+    answer = read_number(head + tail) if fractions else None
+    if answer is None or (size := fractions.get(answer.lstrip("-"))) is None:
+        return None
+    return str(-size if answer.startswith("-") else size)

@@ -1,0 +1,236 @@
+"""Find the final number in lower-case text. `docs/answers.md` gives the rules and examples."""
+
+import heapq
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from asyncbench.scorers.notation import ARITHMETIC, canonical, plain
+
+# These bound the work on a long or looping reply. Text is only ever cut between sentences.
+_REACH = 2_000  # characters read after a marker, or before the last digit of an unmarked reply
+_MAX_MARKERS = 100
+_MAX_PIECES = 10_000  # stretches of arithmetic in the text that is read
+
+_MARKER_WORDS = ("answer", "\\boxed", "\\fbox", "####")
+_MARKER = re.compile(
+    r"""
+      (?P<key>answer["']\ ?:\s*+)
+    | (?P<tag>answer>)
+    | (?P<box>\\(?:boxed|fbox)\s?)
+    | (?P<label>answer(?:\ \([a-z\ ]{1,30}\))?[*_}\ ]{0,4}
+          (?:[:：](?:-\ )?|[-=]>|[=→]|[-–—]\ |(?=\r?\n))
+        | \#{4}(?=\ ?-?\$?[\d,.]*+(?<=\d)\ *+(?:\r?\n|\Z)))
+    | answer[*_}]{0,2}\ (?:(?:to|for|of)\ [^\n.]{1,300}?\ )?
+        (?:is|should\ be|must\ be)\b[*_\ ]{0,3}:?
+    """,
+    re.VERBOSE,
+)
+_JSON_VALUE = re.compile(r""""(?:[^"\\]|\\.)*+|'[^']*+|(?:[^,}]|,(?!\s*+["']))*+""")
+_PLACEHOLDER = re.compile(r"[ *`$]*+(?:<[a-z_ ]++>|\[[a-z_ ]++\]|\.\.\.)[^\d\n]*+(?:\n|\Z)")
+_LABEL_LEAD = re.compile(r"[\W\d_]*+(?:(?:the|my|final|correct|corrected|text|textbf)[\W_]++)*+")
+_FILLER = re.compile(
+    r"(?:[\s:;*_]|(?:[a-z] ?)?=|(?:about|approximately|exactly|equal to|actually|indeed|just"
+    r"|simply|still|then|therefore|thus)\b,?)*+"
+)
+_NO_DIGITS = re.compile(
+    r"[\s:]*+(?:unknown|undefined|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven"
+    r"|twelve|[a-z]{3,5}teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)\b"
+)
+_SENTENCE_END = re.compile(r"\n|[.!?] ")
+
+# Remarks whose numbers are not the answer.
+_USUAL_RULES = (
+    r"(?:pemdas|bodmas|(?:standard|usual|normal|ordinary|conventional|regular|traditional) "
+    r"(?:operator )?(?:order|precedence|priority|rules?|math|arithmetic)(?: of operations)?)"
+)
+_CONTRAST_OR_CHECK = re.compile(
+    rf"\b(?:(?:with|under|using|in|by|following) (?:the )?{_USUAL_RULES}"
+    rf"|{_USUAL_RULES} (?:would|gives|yields)|normally|otherwise"
+    r"|without (?:th[a-z]{1,3} )?(?:special |custom |new )?(?:rule|priority)"
+    r"|if (?:we had|we used|\*|multiplication)"
+    r"|(?:check|verify|verification)(?: (?:the|my|our|this)\b|[:,]))"
+    r"(?:(?!\b(?:but|however|here|so)\b|[.!?] )[^\n;])*+"
+)
+_ASIDE = re.compile(
+    rf"{_CONTRAST_OR_CHECK.pattern}"
+    r"|\((?!or -?[\d.]++\))(?=[^()\n]*?[a-z]{2})[^()\n]*+\)"
+    r"|(?<=\d )\((?=[^()\n]*?=)[^()\n]*+\)"
+    r"|(?:(?<=\d),?|\bis) (?:because|since)\b(?:(?![.!?] )[^\n,])*+"
+)
+_COMPARISON = re.compile(
+    r"\b(?:not|than|instead of|unlike) -?\d++(?:\.\d++)?"
+    r"|(?<![\d.])\d++ (?:more|less|fewer|greater) than\b(?: -?\d++)?"
+)
+
+# Words that present the arithmetic after them as a result.
+_RESULT_LEAD = re.compile(
+    r"(?:\b(?:is|be|it's|that's|equals?|gets?|got|find|obtain|becomes?|yield(?:s|ing)?|we have"
+    r"|(?:gives?|giving|leaves|leaving|makes)(?: us| you)?|result(?:s|ing) in|arrive at"
+    r"|(?:up|left) with|(?:equal|simplif|evaluat|reduc|come)[a-z]* (?:out |down )?(?:to|as)"
+    r"|a (?:final )?(?:result|value|total) of)"
+    r"(?: (?:about|approximately|exactly|just|simply|therefore|thus|then|actually))? ?:?"
+    r"|(?:result|value|total|output|solution|expression|simplified|final|[\d)]) ?:)[ *]*+\Z"
+)
+_RESULT_TRAIL = re.compile(r"is (?:the|our|my) (?:final |correct )?(?:answer|result|value)")
+_OPERAND_LEAD = re.compile(r"\b(?:by|add|subtract|multiply|step|rule|least|most) \Z")
+_SUMMING_UP = re.compile(r"\W*+(?:so|therefore|thus|hence)\b")
+_NEXT_STEP = re.compile(r"[\s,.;]*+(?:and )?(?:then|next|finally)\b")
+_MORE_WORKING = re.compile(r"[\s,.;]*+(?:(?:and|so|now|add|multiply)\b|[-(\d][-+*/^() \d]*+=)")
+_ALTERNATIVE = re.compile(
+    r"(?:[a-z]++ ?)?[,(]? ?or (?:maybe |perhaps |possibly )?(?=-?\d)"
+    r"|(?:,|and|to) (?=-?\d++(?:\.\d++)? ?(?:[,.)\n]|\Z))"
+)
+_UNSIGNED = re.compile(r"\d++(?:\.\d++)?")
+_ANSWER_FIRST = re.compile(r"\W*?(-?\d[\d.]*+)\s++(?:explanation|reason)")
+
+
+def final_number(text: str) -> str | None:
+    """Read the last marker that states something; with none, read the text as free-form."""
+    end = len(text)
+    in_remark = None
+    for count, marker in enumerate(_markers_from_last(text)):
+        if count == _MAX_MARKERS:
+            return None
+        lead = text[max(marker.start() - 200, 0) : marker.start()].rpartition("\n")[2]
+        if marker["tag"] and lead.endswith("/"):
+            continue
+        # Reading only as far as the marker after this one keeps the whole search linear.
+        body, end = _body(marker, end), marker.start()
+        if _PLACEHOLDER.match(body):
+            continue
+        cut = _SENTENCE_END.search(body, _REACH)
+        # The colon keeps the rest of the marker's line from passing for a bullet.
+        opening = plain(f":{body[: cut.start()] if cut else body}")
+        if not opening.strip(" \n.:;!?*_()"):
+            continue
+        opening = _ASIDE.sub(";", opening)
+
+        # A label such as `Answer:` may head a sentence or a whole solution, and binds the model
+        # even when no value follows. A phrase in prose ("the answer is right") does neither.
+        is_label = marker.lastgroup in ("key", "tag", "box") or bool(
+            marker["label"] and _LABEL_LEAD.fullmatch(lead)
+        )
+        first = ARITHMETIC.match(opening, _skip(_FILLER, opening))
+        if first is None and not is_label and not _NO_DIGITS.match(opening):
+            continue
+        if first is None or _is_working(first, is_label):
+            return _conclusion(f":{_body(marker, len(text))}")
+        value = _stated_value(first)
+        if marker["box"] and _is_second_choice(lead, value):
+            return None
+        if not any(match.end() == len(lead) for match in _CONTRAST_OR_CHECK.finditer(lead)):
+            return value
+        in_remark = value  # it counts only if no answer was given before it
+    return in_remark or _conclusion(text)
+
+
+def _markers_from_last(text: str) -> Iterator[re.Match[str]]:
+    def positions(word: str) -> Iterator[int]:
+        position = len(text)
+        while (position := text.rfind(word, 0, position)) >= 0:
+            yield position
+
+    for position in heapq.merge(*map(positions, _MARKER_WORDS), reverse=True):
+        if marker := _MARKER.match(text, position):
+            yield marker
+
+
+def _body(marker: re.Match[str], end: int) -> str:
+    """The text that a marker introduces, without what follows its JSON value or closing tag."""
+    body = marker.string[marker.end() : end]
+    if marker["key"]:
+        # Not a JSON parser: models often leave quotes and backslashes unescaped.
+        value = body[: _skip(_JSON_VALUE, body)]
+        return value.replace("\\\\", "\\").replace("\\n", "\n")
+    return body.partition("</answer")[0] if marker["tag"] else body
+
+
+def _is_working(first: re.Match[str], is_label: bool) -> bool:
+    """Whether the arithmetic that opens a marked answer is only a step towards it."""
+    text, end = first.string, first.end()
+    if canonical(first[0]) is not None:
+        return not is_label and _NEXT_STEP.match(text, end) is not None
+    value = canonical(first[0].rpartition("=")[2])
+    if value is None or _NEXT_STEP.match(text, end) or _MORE_WORKING.match(text, end):
+        return True
+    return value.lstrip("-") in _UNSIGNED.findall(text, end)  # a later step uses it
+
+
+def _is_second_choice(lead: str, value: str | None) -> bool:
+    r"""Whether a box is the second half of `\boxed{20} or \boxed{11}`."""
+    if "\\boxed" not in lead:
+        return False
+    earlier, _, joint = plain(lead.rpartition("\\boxed")[2]).strip().rpartition(" ")
+    return joint == "or" and canonical(earlier.rstrip(" ,")) != value
+
+
+def _conclusion(text: str) -> str | None:
+    """Read free-form text: its last result, or failing that a number that stands alone."""
+    text = plain(_ending(text))
+    if match := _ANSWER_FIRST.match(text):
+        return canonical(match[1].rstrip("."))
+    text = _COMPARISON.sub(";", text)
+    trimmed = _ASIDE.sub(";", text)
+    text = trimmed if ARITHMETIC.search(trimmed) else text
+
+    mentions: list[str | None] = []
+    for sentence in reversed(_SENTENCE_END.split(text)):
+        pieces = list(islice(ARITHMETIC.finditer(sentence), _MAX_PIECES))
+        if len(pieces) == _MAX_PIECES:
+            return None
+        for piece in reversed(pieces):
+            if _is_result(piece):
+                return _stated_value(piece)
+        if not pieces:
+            continue
+        alone = len(pieces) == 1 and not _OPERAND_LEAD.search(_lead(pieces[0]))
+        mention = canonical(pieces[0][0]) if alone else None
+        if mention is not None and _SUMMING_UP.match(sentence):
+            return mention
+        if _NEXT_STEP.match(sentence):  # the working goes on, so no earlier result is final
+            return None
+        mentions.append(mention)
+    return mentions[0] if mentions and None not in mentions else None
+
+
+def _ending(text: str) -> str:
+    """The whole sentences from shortly before the last digit to shortly after it."""
+    if len(text) <= _REACH:
+        return text
+    last_digit = max(map(text.rfind, "0123456789"))
+    reach = max(last_digit - _REACH, 0)
+    start = max(text.rfind("\n", 0, reach), text.rfind(". ", 0, reach)) + 1
+    return text[start : last_digit + _REACH]
+
+
+def _is_result(piece: re.Match[str]) -> bool:
+    sentence = piece.string
+    return bool(
+        "=" in piece[0]
+        or _RESULT_LEAD.search(_lead(piece))
+        or _RESULT_TRAIL.match(sentence, piece.end())
+        or (piece.start() < 4 and piece[0].strip(" *") == sentence.strip(" *.!:;,"))
+    )
+
+
+def _stated_value(piece: re.Match[str]) -> str | None:
+    """The number that a stretch of arithmetic comes to, unless another is offered beside it."""
+    left, _, right = piece[0].rpartition("=")
+    value = canonical(right)
+    if value is None and right.strip():
+        value = canonical(left)  # `20 = 5 * 4`
+    if joint := _ALTERNATIVE.match(piece.string, piece.end()):
+        other = ARITHMETIC.match(piece.string, joint.end())
+        if other is None or canonical(other[0]) != value:
+            return None
+    return value
+
+
+def _lead(piece: re.Match[str]) -> str:
+    return piece.string[max(piece.start() - 48, 0) : piece.start()]
+
+
+def _skip(pattern: re.Pattern[str], text: str) -> int:
+    match = pattern.match(text)
+    return match.end() if match else 0
