@@ -1,0 +1,90 @@
+"""What expressions are made of: whole numbers here, and the base of the other kinds."""
+
+import operator
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+Operations = Mapping[str, Callable[[Any, Any], Any]]
+
+
+@dataclass(frozen=True)
+class Values:
+    """A kind of value. Its wording and spelling are in prompts, and so in cache keys."""
+
+    noun: ClassVar[str]
+    drawn: ClassVar[tuple[str, ...]]  # the operands of generated expressions
+    examples: ClassVar[tuple[str, ...]]  # seven operands that are never drawn
+    typed: ClassVar[str]  # a pattern for an operand as a person types it
+    operand: ClassVar[Callable[[str], Any]]  # from a tidy operand, which has no spaces
+
+    @property
+    def subject(self) -> str:
+        return "arithmetic expressions"
+
+    @property
+    def answer_form(self) -> str:
+        return f"<{self.noun}>"
+
+    @property
+    def proviso(self) -> str:
+        """What a prompt adds to the rule of precedence."""
+        return ""
+
+    @cached_property
+    def operations(self) -> Operations:
+        return {"+": operator.add, "-": operator.sub, "*": operator.mul}
+
+    def tidy(self, typed: str) -> str:
+        return re.sub(r"\s|(?<![0-9])0+(?=[0-9])", "", typed)
+
+    def reduce(self, value: Any) -> Any:
+        return value
+
+    def step(self, left: Any, sign: str, right: Any, result: Any) -> str:
+        return f"{bracketed(left)} {sign} {bracketed(right)} = {result}"
+
+
+@dataclass(frozen=True)
+class Numbers(Values):
+    noun = "number"
+    drawn = tuple("0123456789")
+    examples: ClassVar[tuple[str, ...]] = ("11", "14", "2", "2", "13", "1", "4")
+    typed = r"[0-9]+"
+    operand = int
+
+
+@dataclass(frozen=True)
+class Residues(Numbers):
+    modulus: int
+
+    @property
+    def answer_form(self) -> str:
+        return f"<number from 0 to {self.modulus - 1}>"
+
+    @property
+    def proviso(self) -> str:
+        return f" and every result is taken modulo {self.modulus}"
+
+    @cached_property
+    def operations(self) -> Operations:
+        modulus = self.modulus
+        return {
+            "+": lambda left, right: (left + right) % modulus,
+            "-": lambda left, right: (left - right) % modulus,
+            "*": lambda left, right: (left * right) % modulus,
+        }
+
+    def reduce(self, value: int) -> int:
+        return value % self.modulus
+
+    def step(self, left: Any, sign: str, right: Any, result: Any) -> str:
+        return f"{super().step(left, sign, right, result)} (mod {self.modulus})"
+
+
+def bracketed(value: object) -> str:
+    """A value as an operand, so that no sign in it can pass for an operator of the step."""
+    text = str(value)
+    return f"({text})" if text[0] == "-" or " " in text else text

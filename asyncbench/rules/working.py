@@ -1,0 +1,103 @@
+"""The equations that a reply shows, each with its place in the reply."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+# These bound the work on a huge or looping reply.
+_REACH = 20_000
+_MOST_RUNS = 400
+_LONGEST_SIDE = 2_000
+
+# Each replacement keeps its length, so that places in the result are places in the reply.
+_MARKUP = re.compile(
+    r"""
+      (?P<times>\\(?:times|cdot|ast|\*)|[×·⋅∗]|(?<=[\d)])\ ?x\ ?(?=[\d(])|\btimes\b)
+    | (?P<plus>\bplus\b) | (?P<minus>[−–]|\bminus\b) | (?P<stop>[-=]>|[!<>]=)
+    | (?P<equals>≡|\\equiv|\b(?:equals|is\ equal\ to)\b)
+    | \(?(?:\\[pb]?mod|\\text\{\ ?mod\ ?\}|\bmod(?:ulo)?|%)[ {]*+\d++(?:\}|(?<=\d)\)(?!\ ?[-+*)]))?
+    | \\(?:left|right|boxed|mathbf|textbf|[Bb]igg?[lr]?)\b | \\[][(),;!\\ ] | \*\*++ | [$`&{}\t\r]
+    | ^\ *+(?:[-+*•]|\d{1,3}[.)])\ (?!\ *+[-+*=]\ )
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_SIGNS = {"times": "*", "plus": "+", "minus": "-", "equals": "=", "stop": ";", None: ""}
+_UNMARKED = re.compile(r"(?:[\d ()+*=,\n\[\]:]|(?<=[ (])-|Steps|Answer)*+")
+_BULLET_OR_BOLD = re.compile(r"(?m)^ *+(?:[-+*]|\d++\)) |\*\*")
+# A run takes in decimals, powers, quotients and letters, so that no part of one passes for a step.
+_RUN = re.compile(
+    r"[-+*/^÷(\d](?:[-+*/^÷()\d ]++|=(?: *+\n)?|(?<=\d)(?:[A-Za-z!]|[.,](?=\d\d\d(?!\d))|\.\d)"
+    r"|\n\s*+(?==))*+",
+    re.ASCII,
+)
+_NUMBER = r"-?\d++(?:,\d{3})*+"
+_EXPRESSION = re.compile(rf"[( ]*+{_NUMBER}[) ]*+(?:[-+*][( ]*+{_NUMBER}[) ]*+)*+", re.ASCII)
+_PIECE = re.compile(rf"([( ]*+{_NUMBER}[) ]*+)([-+*]?)", re.ASCII)
+
+
+class Side(NamedTuple):
+    """What stands on one side of an equals sign."""
+
+    pieces: tuple[str, ...]  # each number, with the brackets that touch it
+    signs: tuple[str, ...]
+    numbers: tuple[int, ...]
+    text: str  # as a tidy expression
+
+    def part(self, first: int, last: int) -> str:
+        """The tidy expression from one number to another."""
+        text = _joined(self.pieces[first : last + 1], self.signs[first:last])
+        depth = lowest = 0
+        for character in text:
+            depth += (character == "(") - (character == ")")
+            lowest = min(lowest, depth)
+        return "(" * -lowest + text + ")" * (depth - lowest)
+
+
+class Written(NamedTuple):
+    side: Side | None  # None where it is not plain arithmetic
+    start: int
+    end: int
+
+
+def equations(reply: str) -> Iterator[list[Written]]:
+    """Each chain of sides that equals signs join. An expression on its own is a chain of one."""
+    if len(reply) > _REACH:
+        reply = reply[:_REACH].rstrip("0123456789+-*()=, ")  # no step is read in part
+    if not _UNMARKED.fullmatch(reply) or _BULLET_OR_BOLD.search(reply):
+        reply = _MARKUP.sub(lambda found: _SIGNS[found.lastgroup].ljust(len(found[0])), reply)
+    for run in islice(_RUN.finditer(reply), _MOST_RUNS):
+        at = run.start()
+        chain = []
+        for text in run[0].split("="):
+            side, start, end = _read_side(text) if len(text) <= _LONGEST_SIDE else (None, 0, 0)
+            chain.append(Written(side, at + start, at + end))
+            at += len(text) + 1
+        yield chain
+
+
+@lru_cache(maxsize=16_384)
+def _read_side(written: str) -> Written:
+    text = written.lstrip()
+    start = len(written) - len(text)
+    text = text.rstrip("( \n")
+    # The brackets of a remark, as in "(since 3 + 2 = 5)", are not the expression's.
+    unclosed = text.count("(") - text.count(")")
+    if unclosed == 1 and text[0] == "(":
+        text, start = text[1:], start + 1
+    elif unclosed == -1 and text[-1] == ")":
+        text = text[:-1]
+    if text.count("(") != text.count(")") or not _EXPRESSION.fullmatch(text):
+        return Written(None, start, start)
+    pieces, signs = zip(*_PIECE.findall(text.replace(" ", "").replace(",", "")), strict=True)
+    numbers = tuple(int(piece.strip("()")) for piece in pieces)
+    side = Side(pieces, signs[:-1], numbers, _joined(pieces, signs[:-1]))
+    return Written(
+        side if side.part(0, len(signs)) == side.text else None, start, start + len(text)
+    )
+
+
+def _joined(pieces: tuple[str, ...], signs: tuple[str, ...]) -> str:
+    rest = (f" {sign} {piece}" for sign, piece in zip(signs, pieces[1:], strict=True))
+    return pieces[0] + "".join(rest)
