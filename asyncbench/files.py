@@ -1,19 +1,67 @@
 """Reading the text files that users give us."""
 
+import gzip
+import zlib
+from collections.abc import Generator
 from pathlib import Path
 
 from asyncbench.errors import JobError
 
 MAX_ITEMS = 1_000_000
+MAX_DATA_BYTES = 2**30
+MAX_LINE = 2**24  # characters
+
+
+def check_size(path: Path, max_bytes: int) -> None:
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    if size > max_bytes:
+        raise JobError(f"{path} has {size:,} bytes; the limit is {max_bytes:,}")
 
 
 def read_text(path: Path, max_bytes: int) -> str:
+    check_size(path, max_bytes)
     try:
-        if (size := path.stat().st_size) > max_bytes:
-            raise JobError(f"{path} has {size:,} bytes; the limit is {max_bytes:,}")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise JobError(f"cannot read {path}: {error.strerror}") from None
+        raise _unreadable(path, error) from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise JobError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def read_lines(
+    path: Path, encoding: str | None, max_bytes: int = MAX_DATA_BYTES, max_line: int = MAX_LINE
+) -> Generator[str, None, None]:
+    """The lines of a file, or of a .gz file, without a BOM and with \\n for every line ending."""
+    check_size(path, max_bytes)
+    encoding = encoding or "UTF-8"
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    number, size = 1, 0
+    try:
+        with opener(path, "rt", encoding=encoding) as file:
+            while line := file.readline(max_line + 1):
+                size += len(line)
+                if size > max_bytes:
+                    raise JobError(f"{path} unpacks to more than the limit of {max_bytes:,} bytes")
+                if len(line) > max_line:
+                    raise JobError(f"{path}, line {number}: the limit is {max_line:,} characters")
+                yield line.removeprefix("\ufeff")
+                number += 1
+    except (OSError, EOFError, zlib.error) as error:
+        raise _unreadable(path, error) from None
+    except LookupError:
+        raise JobError(f"`encoding`: {encoding!r} is not a text encoding") from None
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            number += error.object.count(b"\n", 0, error.start)
+        raise JobError(
+            f"{path}, line {number}: not {encoding} text; save the file as UTF-8, "
+            'or set `encoding`, as in "cp1252" or "utf-16"'
+        ) from None
+
+
+def _unreadable(path: Path, error: Exception) -> JobError:
+    return JobError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}")

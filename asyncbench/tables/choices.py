@@ -1,0 +1,108 @@
+"""Multiple choice: the options in a row, and the letter that its target means."""
+
+import ast
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from string import ascii_uppercase as LETTERS
+from typing import Any, NamedTuple, get_args
+
+from asyncbench.tables.cells import JSON, RowError, as_list, as_text, excerpt
+from asyncbench.tables.columns import ChoiceTarget, fold
+
+_MARK = re.compile(r"\(?(\w+)[.)]?")
+_INDEX = re.compile(r"(\d{1,2})(\.0)?")
+_MEANING = {
+    "letter": "the letter of",
+    "text": "the text of",
+    "from 0": "the number, from 0, of",
+    "from 1": "the number, from 1, of",
+}
+
+
+class Options(NamedTuple):
+    texts: tuple[str, ...]
+    labels: Sequence[str] = LETTERS  # what the file calls them
+
+
+def checked(texts: list[str], labels: Sequence[str] = LETTERS) -> Options:
+    texts = [text.strip() for text in texts]
+    while texts and not texts[-1]:  # a question with fewer choices than the others
+        texts.pop()
+    if "" in texts:
+        raise RowError(f"choice {texts.index('') + 1} is empty")
+    if not 2 <= len(texts) <= len(LETTERS):
+        raise RowError(f"there must be 2 to {len(LETTERS)} choices, not {len(texts)}")
+    return Options(tuple(texts), labels)
+
+
+def options_in(cell: Any) -> Options:
+    """From a list, from {"A": ...}, or from lists or objects with `label` and `text`."""
+    if isinstance(cell, str):
+        cell = _parsed(cell)
+    listed = as_list(cell)
+    if listed and all(isinstance(each, Mapping) and "text" in each for each in listed):
+        cell = {key: [each.get(key) for each in listed] for key in ("text", "label")}
+    elif listed is not None:
+        return checked(list(map(as_text, listed)))
+    if not isinstance(cell, Mapping):
+        raise RowError('is not a list of choices, such as ["yes", "no"]')
+    texts, labels = as_list(cell.get("text")), as_list(cell.get("label")) or []
+    if texts is None:
+        texts, labels = list(cell.values()), list(cell)
+        if not all(len(as_text(label)) == 1 for label in labels):
+            raise RowError("is an object whose keys are not the choices' letters")
+    marks = [as_text(label).upper() for label in labels]
+    return checked(list(map(as_text, texts)), marks if any(marks) else LETTERS)
+
+
+def _parsed(text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return JSON.decode(text)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(text)  # as pandas writes a list into a CSV file
+    return None
+
+
+def _letters(target: str, options: Options, reading: ChoiceTarget) -> str:
+    """Empty if the target cannot be read that way, and several if choices have the same text."""
+    texts = options.texts
+    if reading == "text":
+        places = [n for n, text in enumerate(texts) if text == target]
+        places = places or [n for n, text in enumerate(texts) if fold(text) == fold(target)]
+        return "".join(LETTERS[place] for place in places)
+    place = -1
+    if reading == "letter":
+        if (mark := _MARK.fullmatch(target.upper())) and mark[1] in list(options.labels):
+            place = options.labels.index(mark[1])
+    elif index := _INDEX.fullmatch(target):
+        place = int(index[1]) - (reading == "from 1")
+    return LETTERS[place] if 0 <= place < len(texts) else ""
+
+
+class Lettering:
+    """A file names its right choices in one way throughout. The first rows show which."""
+
+    def __init__(self, given: ChoiceTarget | None, sample: list[tuple[str, Options]]) -> None:
+        fits = {
+            reading: sum(bool(_letters(target, options, reading)) for target, options in sample)
+            for reading in ([given] if given else get_args(ChoiceTarget))
+        }
+        self.readings = [reading for reading, count in fits.items() if count == max(fits.values())]
+
+    def letters(self, target: str, options: Options) -> str:
+        found = {reading: _letters(target, options, reading) for reading in self.readings}
+        found = {reading: letters for reading, letters in found.items() if letters}
+        if not found:
+            meaning = _MEANING[self.readings[0]] + " " if len(self.readings) == 1 else ""
+            raise RowError(
+                f"the target {excerpt(target)} is not {meaning}one of its "
+                f"{len(options.texts)} choices"
+            )
+        if len(set(found.values())) > 1:
+            ways = " or ".join(f'"{reading}" (choice {each})' for reading, each in found.items())
+            raise RowError(
+                f"the target {excerpt(target)} is ambiguous; set `choice_target` to {ways}"
+            )
+        self.readings = list(found)
+        return found[self.readings[0]]

@@ -1,0 +1,170 @@
+"""From a table's rows to items."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from asyncbench.errors import JobError
+from asyncbench.files import MAX_ITEMS
+from asyncbench.tables.cells import RowError, UnusableCell, as_list, as_text, as_texts, excerpt
+from asyncbench.tables.choices import Lettering, Options, checked, options_in
+from asyncbench.tables.columns import Columns
+from asyncbench.tables.guess import with_usual_columns
+from asyncbench.tables.messages import messages_in
+from asyncbench.tables.sources import Source, open_table
+from asyncbench.tables.table import Row, Table
+from asyncbench.types import Item, Message
+
+
+def read_items(source: Source, columns: Columns, notices: list[str]) -> "Items":
+    """The first rows are read at once, to find the layout, and the rest as they are asked for."""
+    table = open_table(source, columns, notices)
+    return Items(table, with_usual_columns(table, columns, notices))
+
+
+class Items(Iterator[Item]):
+    """`columns` has the keys with what was found filled in, and `names` every column's name."""
+
+    def __init__(self, table: Table, columns: Columns) -> None:
+        assert columns.input is not None and columns.target is not None
+        self._table, self._keys, self.names = table, columns, tuple(table.names)
+        self._input = table.find(columns.input, "input")
+        self._target = table.find(columns.target, "target")
+        self._rationale = None
+        if columns.rationale is not None:
+            self._rationale = table.find(columns.rationale, "rationale")
+        self._choices = [table.find(column, "choices") for column in columns.choice_columns]
+        fields = [self._input, self._target, self._rationale, *self._choices]
+        self._used = {field.key for field in fields if field and not field.path}
+        self._one_column = self._input.name == self._target.name
+        self._pattern = _compile(columns.target_pattern)
+        if columns.target_separator == "":
+            raise JobError("`target_separator` cannot be empty")
+        self.columns = replace(columns, header=table.has_header)
+        if self._choices:
+            self._lettering = Lettering(columns.choice_target, list(self._choice_sample()))
+            if len(readings := self._lettering.readings) == 1:
+                self.columns = replace(self.columns, choice_target=readings[0])
+        self._items = self._read()
+
+    def __next__(self) -> Item:
+        return next(self._items)
+
+    def _read(self) -> Iterator[Item]:
+        index = 0
+        for place, row in self._table.rows:
+            try:
+                item = self._item(index, row)
+            except RowError as error:
+                if _is_blank(row):
+                    continue
+                raise self._table.error(error, place) from None
+            if index == MAX_ITEMS:
+                raise JobError(f"{self._table.label} has more than the limit of {MAX_ITEMS:,} rows")
+            yield item
+            index += 1
+        if not index:
+            raise JobError(f"{self._table.label} has no rows of data")
+
+    def _item(self, index: int, row: Row) -> Item:
+        question, history = self._input.read(row, self._question)
+        targets = self._target.read(row, self._answers)
+        choices: tuple[str, ...] = ()
+        if self._choices:
+            options = self._options(row)
+            choices = options.texts
+            targets = [x for each in targets for x in self._lettering.letters(each, options)]
+        also_right = tuple(dict.fromkeys(targets))[1:] if len(targets) > 1 else ()
+        rationale = self._rationale.read(row, _steps) if self._rationale else ""
+        others = None if row.keys() <= self._used else self._others(row)
+        return Item(index, question, targets[0], rationale, also_right, choices, history, others)
+
+    def _question(self, cell: Any) -> tuple[str, tuple[Message, ...]]:
+        history: tuple[Message, ...] = ()
+        if type(cell) is not str and (messages := messages_in(cell)):
+            if self._one_column:  # a whole conversation, as in fine-tuning data
+                messages.pop()
+            if not messages or messages[-1][0] == "assistant":
+                raise RowError(
+                    "does not end with a question; if its last message is the answer, "
+                    "name this column as `target` too"
+                )
+            cell, history = messages[-1][1], tuple(messages[:-1])
+        elif self._one_column:
+            raise RowError("is both `input` and `target`, so the question would show its answer")
+        text = as_text(cell)
+        if not text or text.isspace() or (text == "[]" and type(cell) is not str):
+            raise RowError("is empty, so there is no input")
+        return text, history
+
+    def _answers(self, cell: Any) -> list[str]:
+        if type(cell) is str:
+            answers = [as_text(cell)]
+        elif messages := messages_in(cell):
+            if messages[-1][0] != "assistant":
+                raise RowError("does not end with the assistant's message, so there is no target")
+            answers = [messages[-1][1]]
+        else:
+            listed = None if self._keys.target_list == "whole" else as_list(cell)
+            answers = list(map(as_text, [cell] if listed is None else listed))
+        if self._pattern:
+            answers = [_last_match(self._pattern, each) for each in answers if each.strip()]
+        if separator := self._keys.target_separator:
+            answers = [part for each in answers for part in each.split(separator)]
+        if answers := list(filter(None, map(str.strip, answers))):
+            return answers
+        raise RowError("is empty, so there is no target")
+
+    def _options(self, row: Row) -> Options:
+        if len(self._choices) == 1:
+            options: Options = self._choices[0].read(row, options_in)
+            return options
+        return checked([field.read(row, as_text) for field in self._choices])
+
+    def _choice_sample(self) -> Iterator[tuple[str, Options]]:
+        for _, row in self._table.sample:
+            with suppress(RowError):  # reported when the row's turn comes
+                options = self._options(row)
+                yield from ((each, options) for each in self._target.read(row, self._answers))
+
+    def _others(self, row: Row) -> dict[str, Any] | None:
+        others = {}
+        for key, cell in row.items():
+            if key not in self._used:
+                try:
+                    others[as_text(key)] = as_texts(cell)
+                except UnusableCell:  # an image, say; a template that needs it will miss it
+                    continue
+                except RowError as error:
+                    raise RowError(f"column {key!r} {error}") from None
+        return others or None
+
+
+def _compile(pattern: str | None) -> re.Pattern[str] | None:
+    try:
+        compiled = None if pattern is None else re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise JobError(f"`target_pattern` is not a regular expression: {error}") from None
+    if compiled and compiled.groups > 1:
+        raise JobError("`target_pattern` may have one group; write the others as (?:...)")
+    return compiled
+
+
+def _last_match(pattern: re.Pattern[str], text: str) -> str:
+    if matches := [match for match in pattern.findall(text) if match.strip()]:
+        return str(matches[-1])
+    raise RowError(f"has no match for `target_pattern` in {excerpt(text)}")
+
+
+def _steps(cell: Any) -> str:
+    return "\n".join(map(as_text, [cell] if (steps := as_list(cell)) is None else steps)).strip()
+
+
+def _is_blank(row: Row) -> bool:
+    try:
+        return not any(as_text(cell).strip() for cell in row.values())
+    except RowError:
+        return False

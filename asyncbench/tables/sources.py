@@ -1,0 +1,43 @@
+"""Which reader a source needs."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from asyncbench.errors import JobError
+from asyncbench.files import MAX_DATA_BYTES, check_size
+from asyncbench.tables.columns import Columns
+from asyncbench.tables.delimited import read_delimited
+from asyncbench.tables.extra import require
+from asyncbench.tables.records import read_json, read_jsonl, read_python
+from asyncbench.tables.table import Table
+
+Source = Path | Iterable[Any]  # a file, mappings, or a pandas DataFrame
+
+
+def open_table(source: Source, columns: Columns, notices: list[str]) -> Table:
+    if not isinstance(source, Path):
+        return read_python(source, columns, notices)
+    check_size(source, MAX_DATA_BYTES)
+    match Path(source.name.lower().removesuffix(".gz")).suffix:
+        case ".jsonl" | ".ndjson":
+            return read_jsonl(source, columns, notices)
+        case ".json":
+            return read_json(source, columns, notices)
+        case ".csv" | ".txt":
+            return read_delimited(source, columns, notices, usual=",")
+        case ".tsv" | ".tab":
+            return read_delimited(source, columns, notices, usual="\t")
+        case ".xlsx" | ".xlsm":
+            require("openpyxl", "xlsx", source)
+            from asyncbench.tables.xlsx import read_xlsx
+
+            return read_xlsx(source, columns, notices)
+        case ".parquet":
+            require("pyarrow", "parquet", source)
+            from asyncbench.tables.parquet import read_parquet
+
+            return read_parquet(source)
+    raise JobError(
+        f"{source}: cannot tell its format; use a .jsonl, .json, .csv, .tsv, .xlsx or .parquet file"
+    )

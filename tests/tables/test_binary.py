@@ -1,0 +1,87 @@
+import datetime
+from decimal import Decimal
+
+import openpyxl
+import pandas
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from asyncbench.errors import JobError
+from asyncbench.packed import PackedItems
+from asyncbench.tables import Columns, extra, parquet, read_items
+
+
+def workbook(files, styles=None, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    for cell, style in (styles or {}).items():
+        sheet[cell].number_format = style
+    book.save(files.folder / "a.xlsx")
+    return "a.xlsx"
+
+
+def test_a_sheets_cells_become_text(files):
+    cells = [7, 0.5, "007", 3.0, 0.1 + 0.2, 1e-7, True, datetime.date(2020, 1, 2)]
+    rows = [["A title"], [], [None, "Input", "Target"], *([None, "q", cell] for cell in cells)]
+    name = workbook(files, {"C4": "000", "C5": "0%"}, notes=[["Read me"]], quiz=rows)
+    expected = ["007", "50%", "007", "3", "0.3", "0.0000001", "true", "2020-01-02"]
+    assert [item.target for item in files.items(name)] == expected
+
+
+def test_an_error_cell_is_refused_with_its_row(files):
+    name = workbook(files, quiz=[["input", "target", "x"], ["a", 1, "#N/A"], [], ["b", "#DIV/0!"]])
+    assert "sheet 'quiz', row 4: column 'target' holds the error #DIV/0!" in files.error(name)
+
+
+def test_one_of_two_likely_sheets_must_be_chosen(files):
+    name = workbook(files, **{title: [["input", "target"], [title, 1]] for title in ("x", "y")})
+    assert "set `sheet`" in files.error(name)
+    assert "no sheet 'z'" in files.error(name, sheet="z")
+    assert files.pairs(name, sheet="Y") == files.pairs(name, sheet=3) == [("y", "1")]
+
+
+def test_parquet(files, monkeypatch):
+    columns = {
+        "input": ["a", "b"],
+        "target": [[Decimal("1.50")], [Decimal("2.00"), Decimal("3.00")]],
+        "weight": pyarrow.array([0.1, None], pyarrow.float32()),
+        "image": [b"\xff", b"\xfe"],
+    }
+    pyarrow.parquet.write_table(pyarrow.table(columns), files.folder / "a.parquet")
+    assert [(x.target, x.also_right, x.columns) for x in files.items("a.parquet")] == [
+        ("1.50", (), {"weight": "0.1"}),
+        ("2.00", ("3.00",), {"weight": ""}),
+    ]
+    monkeypatch.setattr(parquet, "MAX_ITEMS", 1)
+    assert "has 2 rows; the limit is 1" in files.error("a.parquet")
+
+
+def test_a_dataframe():
+    frame = pandas.DataFrame(
+        {
+            "Question": ["a", None, "b"],
+            "options": [pandas.Series(["x", "y"]).to_numpy(), None, ["x", "y"]],
+            "Answer": pandas.array([0, None, 1], "Int64"),
+            "day": pandas.to_datetime(["2020-01-02", None, None]),
+        }
+    )
+    found = PackedItems(read_items(frame, Columns(), []))
+    assert [(x.index, x.input, x.target, x.columns) for x in found] == [
+        (0, "a", "A", {"day": "2020-01-02"}),
+        (1, "b", "B", {"day": ""}),
+    ]
+    with pytest.raises(JobError, match="position 0: column 'target' is empty"):
+        list(
+            read_items(pandas.DataFrame({"input": ["a"], "target": [float("nan")]}), Columns(), [])
+        )
+
+
+@pytest.mark.parametrize(("name", "package"), [("a.xlsx", "openpyxl"), ("a.parquet", "pyarrow")])
+def test_a_damaged_file_or_a_missing_extra(files, monkeypatch, name, package):
+    assert "cannot read" in files.error(name, "input,target\n")
+    monkeypatch.setattr(extra, "find_spec", lambda module: module == "pip" or None)
+    assert files.error(name).endswith(f"-m pip install {package}")
