@@ -1,0 +1,146 @@
+"""The paper's Figures 3 and 4, for any grid."""
+
+import statistics
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from asyncbench.report.page.canvas import (
+    GROUND,
+    INK,
+    MARKERS,
+    MUTED,
+    RULE,
+    SERIES,
+    Plot,
+    batches,
+    colours,
+    key,
+    label,
+    share_axis,
+)
+from asyncbench.report.page.cells import bounds, grouped, name_by, shortfall, varying
+from asyncbench.run_files import Row
+from asyncbench.verdicts import cell_name
+
+_MOST_BANDS = 8
+_OPEN_RANGE: dict[str, Any] = {"linestyle": (0, (1, 1)), "linewidth": 3}
+_PAPERS: dict[str, Any] = {
+    "marker": "D",
+    "markersize": 4,
+    "markerfacecolor": GROUND,
+    "markeredgecolor": INK,
+}
+
+
+def by_strategy(cells: list[Row], palette: dict[str, str]) -> Iterator[Plot]:
+    """For each dataset, a band for each model and prompt, with a line for each strategy."""
+    for dataset, own in grouped(cells, lambda cell: cell["dataset"]).items():
+        fields = varying(own, "model", "prompt") or ["model"]
+        title = name_by(own[0], "dataset", *(f for f in ("model", "prompt") if f not in fields))
+        bands = [
+            band
+            for model in grouped(own, lambda cell: cell["model"]).values()
+            for family in grouped(model, lambda cell: cell["prompt"]).values()
+            for band in batches(_at_one_shot_count(family), len(SERIES))
+        ]
+        for some in batches(bands, _MOST_BANDS):
+            height = 1.0 + 0.135 * max(7, sum(len(band) + 1 for band in some))
+            yield Plot(title or dataset, partial(_draw_bands, some, fields, palette), height)
+
+
+def _at_one_shot_count(cells: list[Row]) -> list[Row]:
+    """Of a sweep, the count at which most strategies meet; of several such, the largest."""
+    by_count = grouped((cell for cell in cells if cell["shots"]), lambda cell: cell["shots"])
+    best = max(by_count, key=lambda shots: (len(by_count[shots]), shots), default=0)
+    return sorted((c for c in cells if c["shots"] in (0, best)), key=lambda cell: cell["shots"])
+
+
+def _draw_bands(
+    bands: list[list[Row]], fields: list[str], palette: dict[str, str], axes: Axes
+) -> list[Artist]:
+    keys: dict[object, Artist] = {}
+    others: dict[object, Artist] = {}
+    place, middles = 0, []
+    for band in bands:
+        if place:
+            axes.axhline(place, color=RULE, linewidth=0.8)
+        middles.append(place + (len(band) + 1) / 2)
+        for cell in band:
+            place += 1
+            colour, (low, high) = palette[cell["strategy"]], bounds(cell)
+            if cell["complete"]:
+                axes.plot([low, high], [place] * 2, color=colour)
+                axes.plot(cell["accuracy"], place, "o", color=colour, clip_on=False, zorder=3)
+            else:
+                axes.plot([low, high], [place] * 2, color=colour, **_OPEN_RANGE)
+                others["open"] = key("incomplete: possible range", **_OPEN_RANGE)
+            if note := shortfall(cell):
+                x, side = (low - 0.02, "right") if low > 1 - high else (high + 0.02, "left")
+                axes.text(x, place, note, ha=side, va="center", size=7.5, color=MUTED)
+            if len(cell["paper"]) == 1:
+                axes.plot(*cell["paper"].values(), place, clip_on=False, zorder=2.5, **_PAPERS)
+                others["paper"] = key("the paper (other model, data)", **_PAPERS)
+            keys[cell["strategy"], cell["shots"]] = key(cell_name(cell), colour, marker="o")
+        place += 1
+    names = ["\n".join(label(band[0][field], 20) for field in fields) for band in bands]
+    axes.set_yticks(middles, names, color=INK)
+    axes.set_ylim(place, 0)
+    axes.grid(axis="y", visible=False)
+    share_axis(axes, "x")
+    return [*keys.values(), *others.values()]
+
+
+def by_shots(cells: list[Row], palette: dict[str, str]) -> Iterator[Plot]:
+    """For each model and dataset, a line for each prompt and strategy that has a sweep."""
+    for own in grouped(cells, lambda cell: (cell["model"], cell["dataset"])).values():
+        zeros = {cell["prompt"]: [cell] for cell in own if not cell["shots"]}
+        with_shots = sorted((cell for cell in own if cell["shots"]), key=lambda cell: cell["shots"])
+        lines = [
+            zeros.get(prompt, []) + line
+            for (prompt, _), line in sorted(
+                grouped(with_shots, lambda cell: (cell["prompt"], cell["strategy"])).items()
+            )
+            if len(line) > 1
+        ]
+        for some in batches(lines, 4):
+            ends = [line[-1] for line in some]
+            names = [name_by(cell, "prompt", "strategy") for cell in ends]
+            if varying(ends, "prompt"):
+                tones = [*colours(["", *names]).values()][1:]
+            else:
+                tones = [palette[cell["strategy"]] for cell in ends]
+            title = name_by(own[0], "model", "dataset")
+            yield Plot(title, partial(_draw_lines, list(zip(names, tones, some, strict=True))))
+
+
+def _draw_lines(lines: list[tuple[str, str, list[Row]]], axes: Axes) -> list[Artist]:
+    keys: list[Artist] = []
+    for (name, colour, line), marker in zip(lines, MARKERS, strict=False):
+        done = [cell for cell in line if cell["complete"]]
+        counts = [_true_shots(cell) for cell in done]
+        lows, highs = ([cell["ci95"][end] for cell in done] for end in (0, 1))
+        axes.fill_between(counts, lows, highs, color=colour, alpha=0.13, linewidth=0)
+        axes.vlines(counts, lows, highs, color=colour, alpha=0.45, linewidth=0.9)
+        accuracies = [cell["accuracy"] for cell in done]
+        axes.plot(counts, accuracies, marker=marker, markersize=4, color=colour, clip_on=False)
+        for cell in line:
+            if not cell["complete"]:
+                axes.plot([_true_shots(cell)] * 2, bounds(cell), color=colour, **_OPEN_RANGE)
+        keys.append(key(name, colour, marker=marker))
+    cells = [cell for _, _, line in lines for cell in line]
+    if not all(cell["complete"] for cell in cells):
+        keys.append(key("incomplete: possible range", **_OPEN_RANGE))
+    short = any(map(shortfall, cells))
+    axes.set_xlabel("shots found, mean over repeats (fewer than asked for)" if short else "shots")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    share_axis(axes, "y")
+    return keys
+
+
+def _true_shots(cell: Row) -> float:
+    return statistics.fmean(cell["shots"] if n is None else n for n in cell["shots_used"])

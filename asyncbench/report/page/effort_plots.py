@@ -1,0 +1,100 @@
+"""What the accuracy took: the chains' steps, and money or tokens."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from asyncbench.report.page.canvas import (
+    MARKERS,
+    SERIES,
+    Plot,
+    amount_axis,
+    batches,
+    key,
+    share_axis,
+)
+from asyncbench.report.page.cells import grouped, name_by, shortfall, varying
+from asyncbench.report.page.progress import Course
+from asyncbench.run_files import Row
+
+_CHAIN_COLOURS = (*SERIES[2:], SERIES[1])
+_MOST_LABELS = 12  # more would cover the points
+
+
+def chains(courses: list[Course]) -> Iterator[Plot]:
+    for model, own in grouped(courses, lambda course: course.model).items():
+        alike = grouped(own, lambda course: f"{course.source} · {course.prompt}")
+        for some in batches(list(alike.items()), len(_CHAIN_COLOURS)):
+            yield Plot(model, partial(_draw_chains, some))
+
+
+def _draw_chains(groups: list[tuple[str, list[Course]]], axes: Axes) -> list[Artist]:
+    keys: list[Artist] = []
+    for (name, repeats), colour in zip(groups, _CHAIN_COLOURS, strict=False):
+        for course in repeats:
+            found = len(course.shots)
+            steps = [0, *(shot["step"] + 1 for shot in course.shots), course.steps]
+            counts = [*range(found + 1), found]
+            axes.step(steps, counts, where="post", color=colour, alpha=0.75, linewidth=1.1)
+            axes.plot(course.steps, found, "o", color=colour, markersize=3.5)
+        keys.append(key(name, colour, marker="o"))
+    axes.set(xlabel="calibration items asked (a line for each repeat)", ylabel="shots found")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    return keys
+
+
+def in_dollars(cells: list[Row]) -> bool:
+    return any(cell["cost_usd"] for cell in cells if cell["complete"])
+
+
+def effort(cell: Row, dollars: bool) -> float | None:
+    """Dollars for 1,000 answers, or tokens for one. None where it is not known."""
+    total: float | None = 1000 * cell["cost_usd"] if cell["cost_usd"] is not None else None
+    total = total if dollars else cell["tokens"]
+    answers: int = cell["n"] * cell["repeats"]
+    return total / answers if cell["complete"] and total is not None else None
+
+
+def by_cost(cells: list[Row], palette: dict[str, str]) -> Iterator[Plot]:
+    dollars = in_dollars(cells)
+    known = [cell for cell in cells if effort(cell, dollars) is not None]
+    for own in grouped(known, lambda cell: cell["dataset"]).values():
+        fields = varying(own, "model", "prompt")
+        title = name_by(own[0], "dataset", *(f for f in ("model", "prompt") if f not in fields))
+        families = grouped(own, lambda cell: (cell["model"], cell["prompt"]))
+        for some in batches(list(families.values()), len(MARKERS)):
+            yield Plot(title, partial(_draw_costs, some, fields, palette, dollars))
+
+
+def _draw_costs(
+    families: list[list[Row]], fields: list[str], palette: dict[str, str], dollars: bool, axes: Axes
+) -> list[Artist]:
+    tones: dict[str, Artist] = {}
+    shapes: list[Artist] = []
+    points: list[tuple[float, Row]] = []
+    for family, marker in zip(families, MARKERS, strict=False):
+        for strategy, cells in grouped(family, lambda cell: cell["strategy"]).items():
+            amounts, colour = [effort(cell, dollars) or 0 for cell in cells], palette[strategy]
+            lows, highs = ([cell["ci95"][end] for cell in cells] for end in (0, 1))
+            axes.vlines(amounts, lows, highs, color=colour, alpha=0.4, linewidth=0.9)
+            axes.plot(amounts, [c["accuracy"] for c in cells], marker, color=colour, clip_on=False)
+            tones[strategy] = key(strategy, colour, linestyle="-", linewidth=4)
+            points += zip(amounts, cells, strict=True)
+        if fields:
+            shapes.append(key(name_by(family[0], *fields), marker=marker))
+    for amount, cell in points if len(points) <= _MOST_LABELS else ():
+        if cell["shots"]:
+            note, place = shortfall(cell) or f"{cell['shots']} shots", (amount, cell["accuracy"])
+            nudged: dict[str, Any] = {"xytext": (-5, 0), "textcoords": "offset points"}
+            axes.annotate(note, place, ha="right", va="center", size=7.5, **nudged)
+    title, unit = (
+        ("cost of 1,000 answers", "$") if dollars else ("tokens an answer, in and out", "")
+    )
+    amount_axis(axes, [amount for amount, _ in points], title, unit)
+    share_axis(axes, "y")
+    return [*tones.values(), *shapes]

@@ -1,0 +1,118 @@
+"""The cells and comparisons, arranged as the page's sections show them."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from asyncbench.report.page.cells import grouped, name_by, shortfall, varying
+from asyncbench.rules.diagnosis import KINDS
+from asyncbench.run_files import Row
+from asyncbench.verdicts import cell_name
+
+
+@dataclass(frozen=True)
+class Verdict:
+    about: str  # whichever of its model, dataset and prompt tell it from the others
+    outcome: str
+    comparison: Row
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One strategy against one baseline, wherever they met."""
+
+    name: str
+    verdicts: list[Verdict]
+
+    @property
+    def outcomes(self) -> Counter[str]:
+        return Counter(verdict.outcome for verdict in self.verdicts)
+
+
+def contests(cells: list[Row], comparisons: list[Row]) -> list[Contest]:
+    fields = varying(cells, "model", "dataset", "prompt")
+
+    def sides(comparison: Row) -> tuple[str, str]:
+        a, b = cells[comparison["a"]], cells[comparison["b"]]
+        return a["strategy"], b["strategy"] if b["shots"] else cell_name(b)
+
+    def verdict(comparison: Row) -> Verdict:
+        side = "better" if comparison["difference"] > 0 else "worse"
+        outcome = side if comparison["decided"] else "undecided"
+        return Verdict(name_by(cells[comparison["a"]], *fields), outcome, comparison)
+
+    return [
+        Contest(f"{a} against {b}", [*map(verdict, own)])
+        for (a, b), own in grouped(comparisons, sides).items()
+    ]
+
+
+def notes(cell: Row) -> list[str]:
+    counts = cell["counts"]
+    missing = counts["pending"] + counts["error"]
+    found = [f"{missing:,} missing"] * bool(missing)
+    found += [
+        f"{counts[s]:,} {s}" for s in ("unparsed", "truncated", "refused", "error") if counts[s]
+    ]
+    found += filter(None, [shortfall(cell)])
+    return found + ["mixed models"] * (len(cell["served_models"]) > 1)
+
+
+def tables(cells: list[Row]) -> list[Row]:
+    made = []
+    in_grids = [(grid, cell) for cell in cells for grid in cell["grids"]]
+    for (grid, model, prompt), pairs in grouped(
+        in_grids, lambda pair: (pair[0], pair[1]["model"], pair[1]["prompt"])
+    ).items():
+        own = [cell for _, cell in pairs]
+        counts = sorted({cell["shots"] for cell in own} - {0}) or [0]
+        strategies = list(dict.fromkeys(cell["strategy"] for cell in own))
+        found = {(c["dataset"], c["strategy"], c["shots"]): c for c in own}
+        rows = [
+            (cell, shots, [found.get((d, s, shots)) or found.get((d, s, 0)) for s in strategies])
+            for d, cell in {cell["dataset"]: cell for cell in own}.items()
+            for shots in counts
+        ]
+        made.append(
+            {
+                "grid": grid,
+                "title": f"{model} · {prompt}",
+                "cells": own,
+                "headings": strategies,
+                "rows": rows,
+                "sweep": len(counts) > 1,
+            }
+        )
+    return made
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A way to fail: a kind of wrong answer, or a status."""
+
+    filter: str  # of the item browser
+    name: str
+    words: str
+    tone: int
+
+    def count(self, cell: Row) -> int:
+        if self.filter == "kind":
+            return int(cell["mistakes"][self.name])
+        classed = cell["mistakes"].total() if self.name == "wrong" else 0
+        return int(cell["counts"][self.name] - classed)
+
+
+_WAYS = [
+    *(("kind", kind, words) for kind, words in KINDS.items()),
+    *(("status", status, status) for status in ("unparsed", "truncated", "refused", "wrong")),
+]
+_FAILURES = [Failure(*way, tone) for tone, way in enumerate(_WAYS)]
+
+
+def failure_columns(cells: list[Row]) -> list[Failure]:
+    return [failure for failure in _FAILURES if any(map(failure.count, cells))]
+
+
+def row_name(cell: Row) -> str:
+    """Within a model and prompt."""
+    short = shortfall(cell)
+    return f"{cell['dataset']} · {cell_name(cell)}" + (f" ({short})" if short else "")
