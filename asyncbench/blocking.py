@@ -1,6 +1,7 @@
 """Running a session from synchronous code, with Ctrl-C handled."""
 
 import asyncio
+import gc
 import signal
 import sys
 import threading
@@ -31,7 +32,7 @@ def run_blocking(session: Session) -> tuple[dict[str, Any], bool]:
             return loop.run_until_complete(task)
 
     try:
-        with _on_signals(interrupt):
+        with _on_signals(interrupt), _collecting_seldom():
             summary = _in_thread(drive) if _loop_is_running() else drive()
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
@@ -58,6 +59,17 @@ def _in_thread(drive: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """In a notebook, say, where this thread's loop cannot be entered again."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(drive).result()
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """By default, the collector goes over every call in flight again and again."""
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, 50_000), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
 
 
 @contextmanager

@@ -1,11 +1,15 @@
 """Request identity. Changing anything here makes every user pay again."""
 
+from functools import lru_cache
 from hashlib import sha256
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from asyncbench.types import Message, Request
+from asyncbench.types import Prefix, Request
+
+if TYPE_CHECKING:
+    from _hashlib import HASH
 
 KEY_VERSION = 1
 
@@ -25,11 +29,19 @@ def model_identity(
 
 
 def request_key(request: Request) -> bytes:
-    return call_key(request.model.identity, request.repeat, request.messages)
+    return call_key(request.model.identity, request.repeat, request.prefix, request.question)
 
 
-def call_key(identity: bytes, repeat: int, messages: tuple[Message, ...]) -> bytes:
-    return sha256(identity + orjson.dumps((repeat, messages))).digest()
+def call_key(identity: bytes, repeat: int, prefix: Prefix, question: str) -> bytes:
+    """The SHA-256 of `identity`, then the JSON of [repeat, messages]."""
+    digest = _up_to_question(identity, repeat, prefix).copy()
+    digest.update(orjson.dumps(question)[1:] + b"]]]")
+    return digest.digest()
+
+
+@lru_cache(maxsize=1024)
+def _up_to_question(identity: bytes, repeat: int, prefix: Prefix) -> "HASH":
+    return sha256(identity + orjson.dumps((repeat, prefix.ask(""))).removesuffix(b'"]]]'))
 
 
 def _plain_numbers(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections import deque
 from dataclasses import dataclass, field
 
 import anyio
@@ -26,14 +27,26 @@ class Health:
     reached: bool = False
     failures_in_a_row: int = 0
     throttled_since: float | None = None
-    in_flight: set[object] = field(default_factory=set)
+    _sent: int = 0
+    _in_flight: dict[object, int] = field(default_factory=dict)  # numbered in order of sending
+    _awaiting: deque[tuple[int, asyncio.Event]] = field(default_factory=deque)
 
-    async def await_verdict(self, closed: asyncio.Event) -> None:
+    def note_sent(self, call: object) -> None:
+        self._in_flight[call] = self._sent = self._sent + 1
+
+    def note_ended(self, call: object) -> None:
+        self._in_flight.pop(call, None)
+        while self._awaiting and (self.proven or self._have_ended(self._awaiting[0][0])):
+            self._awaiting.popleft()[1].set()
+
+    async def await_verdict(self) -> None:
         """Failures come back at once and replies take time, so early failures prove nothing."""
-        others = set(self.in_flight)
-        while others and not (self.proven or closed.is_set()):
-            await anyio.sleep(0.05)
-            others &= self.in_flight
+        if not self._have_ended(self._sent):
+            self._awaiting.append((self._sent, settled := asyncio.Event()))
+            await settled.wait()
+
+    def _have_ended(self, up_to: int) -> bool:
+        return next(iter(self._in_flight.values()), up_to + 1) > up_to
 
     def is_long_throttled(self) -> bool:
         since = self.throttled_since

@@ -63,7 +63,7 @@ class Sender:
                     if line.closed.is_set():
                         break  # between its admission and now
                     self._ledger.note_attempt(model, retry=error is not None)
-                    health.in_flight.add(call)
+                    health.note_sent(call)
                     call.reply = await self._attempt(call)
                     health.note_reply()
                     reply = await keep(key, request, call.reply)
@@ -73,9 +73,9 @@ class Sender:
                     self._ledger.maybe_billed += failure.maybe_billed
                 finally:
                     gate.leave(call)
-                    health.in_flight.discard(call)
+                    health.note_ended(call)
                 if attempts.needs_verdict(error):
-                    await health.await_verdict(line.closed)
+                    await health.await_verdict()
                 delay = attempts.delay_after(error)
                 if health.is_long_throttled():
                     self._ledger.note_throttle(model, error)

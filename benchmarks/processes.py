@@ -43,6 +43,7 @@ def measure(*arguments, python=sys.executable, **popen):
     """Run Python with a terminal on stderr, so that a live display is paid for too."""
     screen, terminal = pty.openpty()
     env = os.environ | {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # installed tools have theirs; a checkout may not
     with tempfile.TemporaryFile() as out:
         started = time.monotonic()
         command = [python, *map(str, arguments)]

@@ -20,6 +20,7 @@ from benchmarks.enforcers import ENFORCERS
 from benchmarks.simulated import SimulatedProvider
 
 TEXT = "Steps: [8 + 1 = 9, 3 * 9 = 27, 2 + 8 = 10, 27 + 10 = 37, 2 + 5 = 7, 44]\nAnswer: 44"
+WORDS = "Next we multiply the sums: 12 * 3 = 36. "
 HEAD = {"id": "chatcmpl-0", "object": "chat.completion", "created": 0, "model": "simulated"}
 
 
@@ -43,9 +44,19 @@ def respond(request_body, document, stream):
     return web.Response(body=document, content_type="application/json")
 
 
-def unlimited(seconds=(0.01, 0.03), more_words=0):
-    canned = bodies("word " * more_words + TEXT, 900, 60 + more_words)
+async def trickle(request, stream, gap):
+    """Each event on its own, as a real model writes."""
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    for event in stream.split(b"\n\n")[:-1]:
+        await asyncio.sleep(gap)
+        await response.write(event + b"\n\n")
+    return response
 
+
+def unlimited(seconds=(0.01, 0.03), more_words=0, gap=None, marked=True):
+    text = WORDS * (more_words // 10) + (TEXT if marked else "So the whole thing comes to 44.")
+    canned = bodies(text, 900, 60 + more_words)
     calls = itertools.count()
 
     async def handle(request):
@@ -56,7 +67,7 @@ def unlimited(seconds=(0.01, 0.03), more_words=0):
         body = await request.read()
         # Uneven, because replies in lockstep would flatter a client that batches its writes.
         await asyncio.sleep(random.uniform(*seconds))
-        return respond(body, *canned)
+        return await trickle(request, canned[1], gap) if gap else respond(body, *canned)
 
     return handle
 

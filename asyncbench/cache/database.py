@@ -17,6 +17,7 @@ from asyncbench.hints import command, shown
 FORMAT = 1
 MARKER = "asyncbench-cache.json"
 FILE: str = diskcache.core.DBNAME
+PATIENCE = 60  # seconds for which another process may keep the database locked
 FAULTS = (sqlite3.Error, OSError, diskcache.Timeout, UnicodeDecodeError)
 
 _SETTINGS = {
@@ -26,6 +27,11 @@ _SETTINGS = {
     "sqlite_auto_vacuum": 0,  # it makes every write slower; pruning vacuums instead
     "sqlite_mmap_size": 0,  # a mapped page that cannot be read kills the process
 }
+_SELECT = "SELECT value FROM Cache WHERE key = ? AND raw = 1"
+_INSERT = (
+    "INSERT OR IGNORE INTO Cache (key, raw, mode, value) "
+    f"VALUES (?, 1, {diskcache.core.MODE_RAW}, ?)"
+)
 _NOT_DAMAGE = ("FULL", "IOERR", "READONLY", "CANTOPEN", "PERM", "BUSY", "LOCKED", "NOMEM")
 
 
@@ -53,7 +59,19 @@ class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
 
 class Database(diskcache.Cache):  # type: ignore[misc]
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder, disk=_BytesOnly, **_SETTINGS)
+        super().__init__(folder, PATIENCE, _BytesOnly, **_SETTINGS)
+
+    # Nothing here expires or is evicted, so these two take half the time of `get` and `add`.
+    def look_up(self, key: bytes) -> bytes | None:
+        row = self._con.execute(_SELECT, (key,)).fetchone()
+        return row[0] if row and isinstance(row[0], bytes) else None
+
+    def insert(self, key: bytes, value: bytes) -> bool:
+        """False if the key is taken."""
+        return bool(self._con.execute(_INSERT, (key, value)).rowcount)
+
+    def wait_for_writers(self, seconds: float) -> None:
+        self._con.execute(f"PRAGMA busy_timeout = {1000 * seconds:.0f}")
 
     def reset(self, key: str, value: Any = None, update: bool = True) -> Any:
         """diskcache turns stored settings into attributes and pragmas; allow only our own."""
@@ -117,7 +135,7 @@ def open_database(folder: Path, *, unattended: bool) -> Database:
     if logged:
         with database.transact():
             for key, value in logged:
-                database.add(key, value)
+                database.insert(key, value)
     return database
 
 
@@ -127,14 +145,16 @@ def build_database(folder: Path, rows: Iterable[tuple[bytes, bytes]]) -> Path:
     shutil.rmtree(workshop, ignore_errors=True)
     with closing(Database(workshop)) as database, database.transact():
         for key, value in rows:
-            database.add(key, value)
+            database.insert(key, value)
     built = (workshop / FILE).replace(folder / f"{FILE}.partial")
     shutil.rmtree(workshop)
     return built
 
 
 def execute(folder: Path, statement: str) -> list[Any]:
-    with closing(sqlite3.connect(folder / FILE, timeout=60, isolation_level=None)) as connection:
+    with closing(
+        sqlite3.connect(folder / FILE, timeout=PATIENCE, isolation_level=None)
+    ) as connection:
         return connection.execute(statement).fetchall()
 
 

@@ -33,7 +33,7 @@ class Entry(msgspec.Struct, gc=False):
     time: int
 
     def key_in(self, context: Context) -> bytes:
-        return call_key(bytes(context.model), self.repeat, context.prefix.ask(self.question))
+        return call_key(bytes(context.model), self.repeat, context.prefix, self.question)
 
 
 Value = TypeVar("Value", Entry, Context)

@@ -3,17 +3,27 @@
 import asyncio
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 import msgspec
+from diskcache import Timeout
 
-from asyncbench.cache.database import FAULTS, explaining, failure, open_database, prepare_folder
+from asyncbench.cache.database import (
+    FAULTS,
+    PATIENCE,
+    explaining,
+    failure,
+    open_database,
+    prepare_folder,
+)
 from asyncbench.cache.entries import Context, Entry, context_key, is_context, pack, unpack
 from asyncbench.cache.locks import Locks
 from asyncbench.errors import StorageError
 from asyncbench.types import Prefix, Reply, Request
+
+_COMMIT_AGAIN = 0.005  # seconds
 
 
 def enter(folder: Path, *, alone: bool) -> Locks:
@@ -43,7 +53,10 @@ class Cache:
             raise
 
     def close(self) -> None:
-        self._commit()
+        if self._queued:  # the run was cancelled
+            with suppress(StorageError):
+                self._write_queued()
+            self._queued.clear()
         self._database.close()
         self._locks.close()
 
@@ -64,7 +77,7 @@ class Cache:
     def entry(self, key: bytes) -> Entry | None:
         """None also for a damaged one, which is then asked again."""
         try:
-            return unpack(key, self._database.get(key), Entry)
+            return unpack(key, self._database.look_up(key), Entry)
         except FAULTS as error:
             raise failure(self.folder, "read", error) from error
 
@@ -86,7 +99,7 @@ class Cache:
         """
         loop = asyncio.get_running_loop()
         if not self._queued:
-            loop.call_soon(self._commit)
+            loop.call_soon(self._commit, loop.time() + PATIENCE)
         stored: asyncio.Future[Reply] = loop.create_future()
         self._queued.append((key, request, reply, stored))
         return stored
@@ -98,11 +111,12 @@ class Cache:
                 yield
         except FAULTS as error:
             self._context_name.cache_clear()  # they may have been rolled back
-            raise failure(self.folder, "write to", error.__context__ or error) from error
+            cause = error if isinstance(error, Timeout) else error.__context__ or error
+            raise failure(self.folder, "write to", cause) from error
 
     def put(self, key: bytes, entry: Entry) -> Entry:
         """Inside `writing`: store an entry unless a whole one is there. Returns the winner."""
-        if not self._database.add(key, packed := pack(key, entry)):
+        if not self._database.insert(key, packed := pack(key, entry)):
             if earlier := self.entry(key):
                 return earlier
             self._database.set(key, packed)
@@ -110,7 +124,7 @@ class Cache:
 
     def put_context(self, context: Context) -> str:
         key = context_key(name := context.name)
-        if self._database.get(key) != (packed := pack(key, context)):
+        if self._database.look_up(key) != (packed := pack(key, context)):
             self._database.set(key, packed)
         return name
 
@@ -121,26 +135,37 @@ class Cache:
 
     def _read_context(self, name: str) -> Context | None:
         with explaining(self.folder, "read"):
-            return unpack(key := context_key(name), self._database.get(key), Context)
+            return unpack(key := context_key(name), self._database.look_up(key), Context)
 
     def _write_context(self, identity: bytes, prefix: Prefix) -> str:
         return self.put_context(Context(msgspec.Raw(identity), prefix))
 
-    def _commit(self) -> None:
-        batch, self._queued = self._queued, []
-        if not batch:
+    def _commit(self, deadline: float) -> None:
+        """SQLite would wait for another writer on the event loop; this tries again instead."""
+        if not self._queued:
             return
         try:
-            with self.writing():
-                winners = [self._write(key, request, reply) for key, request, reply, _ in batch]
+            self._database.wait_for_writers(0)
+            winners = self._write_queued()
         except StorageError as error:
-            for *_, stored in batch:
+            loop = asyncio.get_running_loop()
+            if isinstance(error.__cause__, Timeout) and loop.time() < deadline:
+                loop.call_later(_COMMIT_AGAIN, self._commit, deadline)
+                return
+            for *_, stored in self._queued:
                 if not stored.cancelled():
                     stored.set_exception(error)
         else:
-            for (*_, stored), winner in zip(batch, winners, strict=True):
+            for (*_, stored), winner in zip(self._queued, winners, strict=True):
                 if not stored.cancelled():
                     stored.set_result(winner)
+        finally:
+            self._database.wait_for_writers(PATIENCE)
+        self._queued.clear()
+
+    def _write_queued(self) -> list[Reply]:
+        with self.writing():
+            return [self._write(key, request, reply) for key, request, reply, _ in self._queued]
 
     def _write(self, key: bytes, request: Request, reply: Reply) -> Reply:
         context = self._context_name(request.model.identity, request.prefix)

@@ -42,6 +42,8 @@ class ServerSentEvents(JsonLines):
         return len(self._unended) + len(self._data)
 
     def feed(self, chunk: bytes) -> list[bytes]:
+        if not (self._unended or self._data) and (events := _plain_events(chunk)):
+            return events
         events, data = [], self._data
         for line in self._lines(chunk):
             if not line:
@@ -51,6 +53,15 @@ class ServerSentEvents(JsonLines):
             elif line.startswith(b"data:"):
                 data += line[5:]
         return events
+
+
+def _plain_events(chunk: bytes) -> list[bytes]:
+    """The usual chunk, cut at once: whole events, each a single line of data. Otherwise none."""
+    if not (chunk.startswith(b"data: ") and chunk.endswith(b"\n\n")) or b"\r" in chunk:
+        return []
+    events = chunk[6:-2].split(b"\n\ndata: ")
+    is_plain = chunk.count(b"\n") == 2 * len(events)
+    return list(filter(None, map(bytes.strip, events))) if is_plain else []
 
 
 class Assembly(ABC):
