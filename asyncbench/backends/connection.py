@@ -11,6 +11,7 @@ import msgspec
 import orjson
 from yarl import URL
 
+from asyncbench.backends.gathering import Gatherer
 from asyncbench.backends.proxies import proxy_for, secrets_of
 from asyncbench.errors import CallError, ProviderError, TransientError
 from asyncbench.types import Attempt, Provider, Reply
@@ -67,7 +68,7 @@ class Connection:
                     self._note_quota(attempt, response)
                     status, headers = response.status, response.headers
                     reader = ResponseReader(self._provider, status, headers, stream)
-                    await _read(response.content, reader, attempt, deadline)
+                    await _read(response, reader, attempt, deadline)
             except _BROKEN as error:
                 if not (reader and (reader.has_ended or reader.survives_a_cut)):
                     raise self._sort(error) from None
@@ -140,14 +141,23 @@ class Connection:
 
 
 async def _read(
-    body: aiohttp.StreamReader, reader: ResponseReader, attempt: Attempt, deadline: asyncio.Timeout
+    response: aiohttp.ClientResponse,
+    reader: ResponseReader,
+    attempt: Attempt,
+    deadline: asyncio.Timeout,
 ) -> None:
-    is_silent = True
-    while not (body.at_eof() or reader.has_ended):
-        reader.feed(await body.readany())
-        if is_silent and reader.has_output:
-            is_silent = False
-            attempt.note_output()
+    body, gatherer = response.content, None
+    try:
+        while not (body.at_eof() or reader.has_ended):
+            if gatherer:
+                gatherer.hold()
+            reader.feed(await body.readany())
+            if not gatherer and reader.has_output:
+                attempt.note_output()
+                gatherer = Gatherer(response.connection and response.connection.transport)
+    finally:
+        if gatherer:
+            gatherer.release()
     if not body.is_eof():  # aiohttp reuses a connection only once its body has ended
         deadline.reschedule(asyncio.get_running_loop().time() + _LINGER)
         await body.wait_eof()
