@@ -7,6 +7,7 @@ repeats = {repeats}
 [providers.lab]
 base_url = "{url}"
 concurrency = {concurrency}
+stream = {stream}
 {model_tables}
 [datasets.easy]
 task = "algebra"
@@ -24,7 +25,7 @@ shots = {shots}
 
 def write_job(folder, url, size, models=1, **changes):
     folder.mkdir()
-    settings = {"concurrency": CONCURRENCY, "shots": 10, "repeats": 1} | changes
+    settings = {"concurrency": CONCURRENCY, "shots": 10, "repeats": 1, "stream": "true"} | changes
     names = ["simulated", *(f"other-{number}" for number in range(1, models))]
     tables = (f'[models.{name}]\nprovider = "lab"\nmodel = "{name}"' for name in names)
     settings |= {"names": names, "model_tables": "\n".join(tables)}

@@ -3,6 +3,7 @@
 import resource
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.one_dataset import write_job
 from benchmarks.processes import measure, simulated_provider
@@ -51,21 +52,46 @@ def paper_grid(scratch):
     )
 
 
+class Load(NamedTuple):
+    size: int
+    server: dict = {}  # noqa: RUF012
+    job: dict = {}  # noqa: RUF012
+
+
+LOADS = {
+    "200 replies of 20,000 events, each in one piece": lambda n: Load(
+        200, {"more_words": 2000 * n}
+    ),
+    "16 replies of 20,000 events, 1 ms apart": lambda n: Load(
+        16, {"more_words": 2000 * n, "gap": 0.001}
+    ),
+    "2,000 unmarked replies of 100 KB, not streamed": lambda n: Load(
+        2000, {"more_words": 2500 * n, "marked": False}, {"stream": "false"}
+    ),
+    "5,000 prompts of 50 shots": lambda n: Load(5000, job={"shots": 5 * n}),
+    "5,000 cells of 2 items": lambda n: Load(2, job={"shots": [*range(1, 51)], "models": 10 * n}),
+}
+
+
+def cold_and_cached(folder, load):
+    """The CPU seconds of each, and the longest stall of the cold run's event loop."""
+    with simulated_provider(**load.server) as url:
+        job, stall = write_job(folder, url, load.size, **load.job), folder / "stall"
+        cold = measure("-m", "benchmarks.stalls", stall, "run", job, "--cache", folder / "cache")
+        return cold.cpu, run(job).cpu, float(stall.read_text())
+
+
 def tenfold(scratch):
-    print("CPU seconds of the whole process, cold and cached, at a tenth of the load and in full")
-    loads = {
-        "100 replies of 20,000 events, 100 KB": lambda n: ({"more_words": 2000 * n}, 100, {}),
-        "2,000 prompts of 50 shots": lambda n: ({}, 2000, {"shots": 5 * n}),
-        "5,000 cells of 2 items": lambda n: ({}, 2, {"shots": [*range(1, 51)], "models": 10 * n}),
-    }
-    for name, load in loads.items():
+    cold_and_cached(scratch / "warm-up", Load(1))
+    cold_start, cached_start, _ = cold_and_cached(scratch / "one", Load(1))
+    print(f"CPU seconds beyond a one-item run's ({cold_start:.2f} cold, {cached_start:.2f} cached)")
+    print(f"{'':50}a tenth: cold, cached | in full: cold, cached | longest stall")
+    for name, load in LOADS.items():
         figures = []
         for tenths in (1, 10):
-            server, size, changes = load(tenths)
-            with simulated_provider(**server) as url:
-                job = write_job(scratch / f"{name} {tenths}", url, size, **changes)
-                figures.append(f"{run(job).cpu:5.1f} {run(job).cpu:5.1f}")
-        print(f"  {name:38}" + "   |".join(figures), flush=True)
+            cold, cached, stall = cold_and_cached(scratch / f"{name} {tenths}", load(tenths))
+            figures.append(f"{cold - cold_start:13.2f}{cached - cached_start:8.2f} |")
+        print(f"  {name:48}{''.join(figures)}{1000 * stall:7.0f} ms", flush=True)
 
 
 def main():

@@ -1,0 +1,33 @@
+"""The command line, writing to the file named first the longest that its event loop stood still.
+
+The count starts once the HTTP stack is loaded, since no call can be waiting before that.
+"""
+
+import atexit
+import sys
+from pathlib import Path
+
+from asyncbench import blocking, cli
+
+TICK = 0.01
+longest = 0.0
+plain_loop = blocking._new_loop
+
+
+def watched_loop():
+    loop = plain_loop()
+
+    def tick(due, counts):
+        global longest
+        longest = max(longest, (loop.time() - due) * counts)
+        loop.call_later(TICK, tick, loop.time() + TICK, "aiohttp" in sys.modules)
+
+    loop.call_soon(tick, 0, False)
+    return loop
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv.pop(1))
+    atexit.register(lambda: path.write_text(str(longest)))
+    blocking._new_loop = watched_loop
+    cli.main()
