@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from asyncbench.cli import cache, jobs
+from asyncbench.cli import cache, init, jobs
 from asyncbench.cli.options import BAD_INPUT, INCOMPLETE
 from asyncbench.display.text import say
 from asyncbench.errors import JobError, StorageError
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they can print local variables, keys among them
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(init.app)
 app.add_typer(jobs.app)
 app.add_typer(cache.app, name="cache", help="Look after a cache.", no_args_is_help=True)
 

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from asyncbench.cli.options import (
-    DEFAULT_JOB,
     INCOMPLETE,
     INTERRUPTED,
     BudgetOption,
@@ -25,7 +24,6 @@ from asyncbench.cli.options import (
 )
 from asyncbench.display.receipt import receipt, rerun_can_help
 from asyncbench.display.text import say
-from asyncbench.errors import JobError
 from asyncbench.hints import command, shown
 
 app = typer.Typer()
@@ -102,21 +100,6 @@ def plan(
         cache=cache,
     )
     (print_json if json else print_plan)(found)
-
-
-@app.command()
-def init(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path(),
-) -> None:
-    """Write a starter job that runs as it is, on a local model."""
-    path = folder / DEFAULT_JOB
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write((Path(__file__).parents[1] / "starter.toml").read_bytes())
-    except OSError as error:
-        raise JobError(f"cannot create {error.filename}: {error.strerror}") from None
-    say(f"Wrote {path}. To run it:\n  {command('run', str(path))}")
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,6 +13,8 @@ import msgspec
 
 MAX_CELL = 1_000_000  # characters
 MAX_DEPTH = 32
+
+_JSON_LITERAL = re.compile(r"true|false|-?\d+(\.\d+)?([eE][-+]?\d+)?")
 
 
 class RowError(Exception):
@@ -97,9 +100,9 @@ def _simple(value: Any, depth: int, convert: Any) -> Any:
 
 def _json_scalar(value: Any) -> Any:
     text = as_text(value)
-    if isinstance(value, str | datetime.date | datetime.time | datetime.timedelta):
+    if isinstance(value, str):
         return text
-    return msgspec.Raw(text) if text else None
+    return msgspec.Raw(text) if _JSON_LITERAL.fullmatch(text) else text or None
 
 
 def _scalar_text(value: Any) -> str:

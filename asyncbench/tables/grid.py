@@ -97,8 +97,8 @@ def _find_header(label: str, unit: str, sample: list[Line], columns: Columns) ->
                 rows[above], rows[place + 1 :]
             ):
                 raise JobError(
-                    f"{label}: {unit} {sample[above][0]} looks like an item, but is above the header "
-                    f"({unit} {sample[place][0]}); move it, or set `header` to true to leave it out"
+                    f"{label}: {unit} {sample[above][0]} looks like an item, but is above the "
+                    "header; move it, or set `header` to true to leave it out"
                 )
         return place
     first = next((n for n, row in enumerate(rows[: MAX_TITLE_ROWS + 1]) if _filled(row) > 1), 0)

@@ -105,9 +105,10 @@ def _by_content(table: Table, given: Columns) -> dict[str, Any]:
         else:
             return {}
         return {"input": question, "target": 3 - question}
-    # A question, its choices and a letter, as in MMLU. A short first column would be an id.
+    # A question, its choices and a letter, as in MMLU. One word in column 1 would be an id.
+    asks = lengths[0] == max(lengths) or any(" " in text for text in columns[0])
     letters = set(ascii_uppercase[: width - 2])
-    if width > 3 and set(columns[-1]) <= letters and lengths[0] == max(lengths):
+    if width > 3 and set(columns[-1]) <= letters and asks:
         return {"input": 1, "choices": tuple(range(2, width)), "target": width}
     return {}
 
