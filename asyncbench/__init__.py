@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from asyncbench.errors import JobError, StorageError
 
 if TYPE_CHECKING:
-    from asyncbench.api import Interrupted, Result, arun, open_run, plan, run
+    from asyncbench.api import Interrupted, arun, open_run, plan, run
+    from asyncbench.result import Result
 
 __all__ = ["Interrupted", "JobError", "Result", "StorageError", "arun", "open_run", "plan", "run"]
 

@@ -1,8 +1,6 @@
 """The Python interface."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 
@@ -16,7 +14,7 @@ from asyncbench.job.options import Names, Options, StrPath
 from asyncbench.local.extra import require_extra
 from asyncbench.planning.approval import approve_spending
 from asyncbench.planning.plan import make_plan
-from asyncbench.run_files import read_results, read_summary
+from asyncbench.result import Result
 from asyncbench.session import Session
 
 
@@ -35,19 +33,6 @@ class JobOptions(TypedDict, total=False):
 class RunOptions(JobOptions, total=False):
     offline: bool
     progress: bool
-
-
-@dataclass(frozen=True, repr=False)
-class Result:
-    summary: dict[str, Any]
-
-    def rows(self) -> Iterator[dict[str, Any]]:
-        """The rows of results.jsonl."""
-        return read_results(Path(self.summary["run_dir"]))
-
-    def __repr__(self) -> str:
-        state = "complete" if self.summary["complete"] else "incomplete"
-        return f"<Result of {len(self.summary['cells'])} cells, {state}: {self.summary['run_dir']}>"
 
 
 class Interrupted(KeyboardInterrupt):
@@ -74,7 +59,9 @@ async def arun(job: StrPath, **options: Unpack[RunOptions]) -> Result:
 
 def open_run(run_dir: StrPath) -> Result:
     """The result of an earlier run, even one that was killed."""
-    return Result(read_summary(Path(run_dir)))
+    from asyncbench.report.run import Run
+
+    return Result(Run(Path(run_dir)).summary)
 
 
 def plan(job: StrPath, **options: Unpack[JobOptions]) -> dict[str, Any]:

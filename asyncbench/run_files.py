@@ -1,14 +1,17 @@
 """Reading the files of a run's folder, which `records` writes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import msgspec
 import orjson
 from msgspec import Meta, Struct
 
 from asyncbench.errors import JobError, check_format
+from asyncbench.files import MAX_ITEMS
+from asyncbench.job.schema import Repeats
 from asyncbench.types import Message, Status
 
 FORMAT = 1
@@ -16,6 +19,7 @@ FIELDS = ("model", "dataset", "prompt", "strategy", "shots")  # together they na
 
 Row = dict[str, Any]
 Label = tuple[Any, ...]
+label_of: Callable[[Row], Label] = itemgetter(*FIELDS)
 _Count = Annotated[int, Meta(ge=0)]
 
 
@@ -31,14 +35,16 @@ class _Labelled(Struct):
 class _Cell(_Labelled):
     grids: list[str | None]
     shots_used: list[int | None]
-    n: Annotated[int, Meta(ge=1)]
-    repeats: Annotated[int, Meta(ge=1)]
+    n: Annotated[int, Meta(ge=1, le=MAX_ITEMS)]
+    repeats: Repeats
     counts: dict[str, int]
     complete: bool
     accuracy: float | None
     sd: float | None
     ci95: tuple[float, float] | None
     cost_usd: float | None
+    shots_cost_usd: float | None
+    ordinary_precedence: float | None
     served_models: list[str]
 
 
@@ -101,10 +107,6 @@ class _Prefix(Struct):
 _LOGS = {"results": _Result, "chains": _Step, "shots": _ShotSet, "prefixes": _Prefix}
 
 
-def label_of(row: Row) -> Label:
-    return tuple(map(row.__getitem__, FIELDS))
-
-
 def read_summary(run_dir: Path) -> Row:
     summary = _read_document(run_dir, "summary.json", _Summary)
     return summary | {"run_dir": str(run_dir.resolve())}  # it may have been moved
@@ -114,16 +116,14 @@ def read_job(run_dir: Path) -> Row:
     return _read_document(run_dir, "job.json", _Job)
 
 
-def read_results(run_dir: Path) -> Iterator[Row]:
-    return read_log(run_dir, "results")
-
-
 def read_log(run_dir: Path, name: str) -> Iterator[Row]:
-    try:
-        lines = (run_dir / f"{name}.jsonl").open("rb")
-    except OSError as error:
-        raise JobError(f"cannot read {error.filename}: {error.strerror}") from None
-    with lines:
+    return (row for _, row in scan_log(run_dir, name))
+
+
+def scan_log(run_dir: Path, name: str) -> Iterator[tuple[int, Row]]:
+    """Each row, checked, after its offset in the file."""
+    offset = 0
+    with _open_log(run_dir, name) as lines:
         for number, line in enumerate(lines, 1):
             if not line.endswith(b"\n"):
                 break  # a kill in the middle of a write can leave the start of a last line
@@ -134,7 +134,16 @@ def read_log(run_dir: Path, name: str) -> Iterator[Row]:
                 raise damaged(run_dir, name, number, f"not JSON ({error.msg})") from None
             except msgspec.ValidationError as error:
                 raise damaged(run_dir, name, number, str(error)) from None
-            yield row
+            yield offset, row
+            offset += len(line)
+
+
+def results_at(run_dir: Path, offsets: Iterable[int]) -> Iterator[Row]:
+    """Rows that `scan_log` has found and checked."""
+    with _open_log(run_dir, "results") as lines:
+        for offset in offsets:
+            lines.seek(offset)
+            yield orjson.loads(lines.readline())
 
 
 def damaged(run_dir: Path, log: str, line: int, problem: str) -> JobError:
@@ -142,6 +151,13 @@ def damaged(run_dir: Path, log: str, line: int, problem: str) -> JobError:
         f"{run_dir / log}.jsonl, line {line}, is damaged: {problem}. "
         "Running the job again makes a new folder from the cache."
     )
+
+
+def _open_log(run_dir: Path, name: str) -> BinaryIO:
+    try:
+        return (run_dir / f"{name}.jsonl").open("rb")
+    except OSError as error:
+        raise JobError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
 def _read_document(run_dir: Path, name: str, shape: type[Struct]) -> Row:

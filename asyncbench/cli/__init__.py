@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from asyncbench.cli import cache, init, jobs
+from asyncbench.cli import cache, init, jobs, runs
 from asyncbench.cli.options import BAD_INPUT, INCOMPLETE
 from asyncbench.display.text import say
 from asyncbench.errors import JobError, StorageError
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.add_typer(init.app)
 app.add_typer(jobs.app)
+app.add_typer(runs.app)
 app.add_typer(cache.app, name="cache", help="Look after a cache.", no_args_is_help=True)
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+from asyncbench.report.latest import started
 from asyncbench.report.run import Run
 from asyncbench.run_files import Label, Row, label_of
 
@@ -18,7 +19,7 @@ _NOT_ABOUT_SHOTS = ("size",)
 
 
 def merge(runs: list[Run]) -> tuple[list[tuple[int, int]], list[Names]]:
-    """The cells to keep, as (run, place in it), and each run's names. Runs come oldest first."""
+    """The cells to keep, as (run, place in it), and each run's names."""
     namer = _Namer(runs)
     names: list[Names] = [{} for _ in runs]
     for run, known in zip(runs, names, strict=True):
@@ -28,8 +29,9 @@ def merge(runs: list[Run]) -> tuple[list[tuple[int, int]], list[Names]]:
 
     best: dict[Label, tuple[Any, ...]] = {}
     for index, run in enumerate(runs):
-        for place, cell in enumerate(run.summary["cells"]):
-            label, rank = label_of(renamed(cell, names[index])), (*_merit(cell), index, place)
+        age = started(run.path)
+        for place, cell in enumerate(run.cells):
+            label, rank = label_of(renamed(cell, names[index])), (_merit(cell), age, index, place)
             best[label] = max(best.get(label, rank), rank)
     kept = [(rank[-2], rank[-1]) for rank in best.values()]
     _tell_sizes_apart(runs, kept, names, namer)
@@ -46,7 +48,7 @@ def renamed(row: Row, names: Names) -> Row:
 
 class _Namer:
     def __init__(self, runs: list[Run]) -> None:
-        cells = [cell for run in runs for cell in run.summary["cells"]]
+        cells = [cell for run in runs for cell in run.cells]
         self._taken = {(field, cell[field]) for cell in cells for field in _NAMED}
         self._meanings: dict[tuple[str, str], dict[str, Facts]] = defaultdict(dict)
 
@@ -78,7 +80,7 @@ def _tell_sizes_apart(
     """Cells that saw just the first items cannot be paired with those that saw more."""
     users: dict[str, dict[int, set[tuple[int, str]]]] = defaultdict(lambda: defaultdict(set))
     for index, place in kept:
-        cell = runs[index].summary["cells"][place]
+        cell = runs[index].cells[place]
         users[names[index]["dataset", cell["dataset"]]][cell["n"]].add((index, cell["dataset"]))
     for dataset, by_size in users.items():
         for size in sorted(by_size)[:-1]:
@@ -89,7 +91,7 @@ def _tell_sizes_apart(
 
 def _cells_by(run: Run, field: str) -> dict[str, list[Row]]:
     cells: dict[str, list[Row]] = defaultdict(list)
-    for cell in run.summary["cells"]:
+    for cell in run.cells:
         cells[cell[field]].append(cell)
     return cells
 
@@ -105,7 +107,7 @@ def _models(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
 
 def _datasets(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
     for name, cells in _cells_by(run, "dataset").items():
-        items = run.items[name]
+        items = run.items[name].digests
         facts = _table_facts(run.job["datasets"][name], _NOT_ABOUT_TEST_ITEMS)
         facts["seed"] = run.job["seed"]
         facts.update(items.items())

@@ -1,11 +1,15 @@
 """One run or several, as a single set of cells. Rows are streamed, and never held."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 from pathlib import Path
 
+from asyncbench.comparisons import compare
 from asyncbench.report.merging import merge, renamed
 from asyncbench.report.run import Run
-from asyncbench.run_files import Label, Row, label_of, read_log
+from asyncbench.rules.diagnosis import Diagnosis, diagnoser
+from asyncbench.run_files import Label, Row, label_of, read_log, results_at
 from asyncbench.types import Message
 
 
@@ -14,14 +18,24 @@ class Study:
 
     def __init__(self, runs: list[Run]) -> None:
         self.runs = runs
-        kept, self._names = merge(runs)
-        self._saved = [runs[run].summary["cells"][place] for run, place in kept]
-        self._indices: list[dict[Label, int]] = [{} for _ in runs]
-        self.cells: list[Row] = []
-        for (run, _), cell in zip(kept, self._saved, strict=True):
-            self._indices[run][label_of(cell)] = len(self.cells)
-            self.cells.append(renamed(cell, self._names[run]) | {"run": run})
-        self.comparisons: list[Row] = runs[0].summary["comparisons"] if len(runs) == 1 else []
+        kept, names = merge(runs)
+        self._names = [{key: new for key, new in each.items() if new != key[1]} for each in names]
+        self.counts = [runs[run].counts[place] for run, place in kept]
+        self.cells = [
+            renamed(runs[run].cells[place], self._names[run]) | {"run": run} for run, place in kept
+        ]
+        self._indices: list[dict[Label, int]] = [{} for _ in runs]  # by a run's own names
+        for index, cell in enumerate(self.cells):
+            self._indices[cell["run"]][label_of(self.counts[index].cell)] = index
+        self._diagnoser = cache(
+            lambda run, dataset: diagnoser(self.table_of({"run": run, "dataset": dataset}))
+        )
+
+    @cached_property
+    def comparisons(self) -> list[Row]:
+        if len(self.runs) == 1:
+            return list(self.runs[0].summary["comparisons"])
+        return compare(self.cells, [count.marks() for count in self.counts])
 
     @property
     def summary(self) -> Row:
@@ -30,27 +44,31 @@ class Study:
 
     def table_of(self, cell: Row) -> Row:
         """The cell's dataset, as its job described it."""
-        run = cell["run"]
-        own = {new: name for (field, name), new in self._names[run].items() if field == "dataset"}
-        table: Row = self.runs[run].job["datasets"][own[cell["dataset"]]]
+        run, name = cell["run"], cell["dataset"]
+        own = {new: old for (field, old), new in self._names[run].items() if field == "dataset"}
+        table: Row = self.runs[run].job["datasets"][own.get(name, name)]
         return table
 
     def rows(self) -> Iterator[tuple[int, Row]]:
-        """Each test item's row, after the index of its cell."""
+        """Each test item's row, after the index of its cell, in order of arrival."""
         for index, run in enumerate(self.runs):
             yield from self._of_kept_cells(index, run.results())
 
+    def rows_at(self, index: int, offsets: Iterable[int]) -> Iterator[Row]:
+        """Rows of one cell, at offsets from `counts[index].entries()`."""
+        run = self.cells[index]["run"]
+        return (self._renamed(row, run) for row in results_at(self.runs[run].path, offsets))
+
     def shot_sets(self) -> Iterator[tuple[int, Row]]:
         for index, run in enumerate(self.runs):
-            yield from self._of_kept_cells(index, iter(run.shot_sets))
+            yield from self._of_kept_cells(index, run.shot_sets)
 
     def chain_steps(self) -> Iterator[Row]:
         """The steps of the chains that chose shots for these cells."""
-        wanted = {(cell["run"], *chain_of(cell)) for cell in self.cells}
+        wanted = {chain_in_run(cell) for cell in self.cells if asks_for_shots(cell)}
         for index, run in enumerate(self.runs):
             for saved in read_log(run.path, "chains"):
-                row = renamed(saved, self._names[index]) | {"run": index}
-                if (index, *chain_of(row)) in wanted:
+                if chain_in_run(row := self._renamed(saved, index) | {"run": index}) in wanted:
                     yield row
 
     def prompt_of(self, run: int, row: Row) -> list[Message] | None:
@@ -58,16 +76,44 @@ class Study:
         prefix = self.runs[run].prefix(row)
         return list(prefix.ask(row["question"])) if prefix else None
 
-    def _of_kept_cells(self, run: int, rows: Iterator[Row]) -> Iterator[tuple[int, Row]]:
+    def diagnose(self, run: int, row: Row) -> Diagnosis | None:
+        """Why a row or chain step is wrong; None unless it is, in a dataset with a rule."""
+        if row["status"] != "wrong":
+            return None
+        diagnose = self._diagnoser(run, row.get("dataset") or row["source"])
+        return diagnose(row["input"], row["reply"], row["answer"]) if diagnose else None
+
+    @cached_property
+    def mistakes(self) -> list[Counter[str]]:
+        """For each cell, its wrong answers by kind."""
+        found: list[Counter[str]] = [Counter() for _ in self.cells]
+        for index, (cell, count) in enumerate(zip(self.cells, self.counts, strict=True)):
+            if self._diagnoser(cell["run"], cell["dataset"]):
+                wrong = (offset for _, _, status, offset in count.entries() if status == "wrong")
+                diagnoses = (self.diagnose(cell["run"], row) for row in self.rows_at(index, wrong))
+                found[index].update(each.kind for each in diagnoses if each)
+        return found
+
+    def _of_kept_cells(self, run: int, rows: Iterable[Row]) -> Iterator[tuple[int, Row]]:
         indices = self._indices[run]
-        changed = {key: new for key, new in self._names[run].items() if new != key[1]}
         for row in rows if indices else ():
             if (index := indices.get(label_of(row))) is not None:
-                yield index, renamed(row, changed) if changed else row
+                yield index, self._renamed(row, run)
+
+    def _renamed(self, row: Row, run: int) -> Row:
+        return renamed(row, self._names[run]) if self._names[run] else row
+
+
+def asks_for_shots(cell: Row) -> bool:
+    return cell["kind"] not in ("zero", "random")
 
 
 def chain_of(cell_or_step: Row) -> Label:
     return cell_or_step["model"], cell_or_step["prompt"], cell_or_step["source"]
+
+
+def chain_in_run(cell_or_step: Row) -> Label:
+    return cell_or_step["run"], *chain_of(cell_or_step)
 
 
 def load_study(run_dirs: list[Path]) -> Study:

@@ -1,0 +1,96 @@
+"""What a run's logs hold of each cell, in a few bytes a row."""
+
+import statistics
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from typing import get_args
+
+from asyncbench.money.prices import add_cost
+from asyncbench.run_files import Row
+from asyncbench.stats import wilson
+from asyncbench.types import Status
+
+STATUSES: tuple[str, ...] = get_args(Status)
+_CODES = {status: code for code, status in enumerate(STATUSES, 1)}  # 0 is for pending
+_RIGHT_ONLY = bytes(code == _CODES["correct"] for code in range(256))
+
+
+class Items:
+    """The items of a dataset that were asked, each given a position as it is first seen."""
+
+    def __init__(self) -> None:
+        self.positions: dict[int, int] = {}
+        self.digests: dict[int, int] = {}
+
+    def position(self, row: Row) -> int:
+        if (item := row["item"]) not in self.positions:
+            self.positions[item] = len(self.positions)
+            self.digests[item] = hash((row["input"], row["target"]))
+        return self.positions[item]
+
+
+class Count:
+    def __init__(self, cell: Row, items: Items) -> None:
+        self.cell = cell
+        self.shots: dict[int, tuple[int, ...]] = {}  # the items chosen, by repeat
+        self._items = items
+        self._codes = [bytearray(cell["n"]) for _ in range(cell["repeats"])]
+        self._offsets = [array("q", [0]) * cell["n"] for _ in range(cell["repeats"])]
+        self._served_models: set[str] = set()
+        self._cost_usd: float | None = 0.0
+
+    def add(self, row: Row, offset: int) -> bool:
+        """False if the cell has no place left for this row."""
+        position, codes = self._items.position(row), self._codes[row["repeat"]]
+        if position >= len(codes) or codes[position]:
+            return False
+        codes[position] = _CODES[row["status"]]
+        self._offsets[row["repeat"]][position] = offset
+        if row["status"] != "error":
+            self._cost_usd = add_cost(self._cost_usd, row["cost_usd"])
+        if row["served_model"]:
+            self._served_models.add(row["served_model"])
+        return True
+
+    def entries(self) -> Iterator[tuple[int, int, str, int]]:
+        """Each row's repeat, item, status and offset, by repeat and then item."""
+        order = sorted(self._items.positions.items())
+        for repeat, (codes, offsets) in enumerate(zip(self._codes, self._offsets, strict=True)):
+            for item, position in order:
+                if codes[position]:
+                    yield repeat, item, STATUSES[codes[position] - 1], offsets[position]
+
+    def marks(self) -> list[bytes]:
+        """By item number, which unlike the order of arrival is the same in every run."""
+        order = [position for _, position in sorted(self._items.positions.items())]
+        return [bytes(map(each.translate(_RIGHT_ONLY).__getitem__, order)) for each in self._codes]
+
+    def recounted(self) -> Row:
+        """The summary's cell, brought up to date with the logs."""
+        cell, found = self.cell, Counter(b"".join(self._codes))
+        n, repeats = cell["n"], cell["repeats"]
+        counts = {status: found[code] for status, code in _CODES.items()} | {"pending": found[0]}
+        used = [len(self.shots[each]) if each in self.shots else None for each in range(repeats)]
+        later_fields = {"shot_sets": len(set(self.shots.values())), "rule_matters": None}
+        if (counts, used) == (cell["counts"], cell["shots_used"]):
+            return cell | {field: cell.get(field, value) for field, value in later_fields.items()}
+
+        # Without its shots on record, a cell could pass for having had more than it did.
+        complete = not counts["pending"] and not counts["error"] and None not in used
+        accuracy = counts["correct"] / (n * repeats)
+        accuracies = [codes.count(_CODES["correct"]) / n for codes in self._codes]
+        shots_cost_holds = used == cell["shots_used"] or cell["kind"] in ("zero", "random")
+        return {
+            **cell,
+            **later_fields,
+            "shots_used": used,
+            "counts": counts,
+            "complete": complete,
+            "accuracy": accuracy if complete else None,
+            "sd": statistics.stdev(accuracies) if complete and repeats > 1 else None,
+            "ci95": list(wilson(accuracy, n)) if complete else None,
+            "cost_usd": self._cost_usd and round(self._cost_usd, 9),
+            "shots_cost_usd": cell["shots_cost_usd"] if shots_cost_holds else None,
+            "served_models": sorted(self._served_models),
+        }

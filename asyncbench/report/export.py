@@ -1,0 +1,97 @@
+"""A cell's finished prompt, for use in another program."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+from asyncbench.errors import JobError
+from asyncbench.report.filters import Filters
+from asyncbench.report.study import Study
+from asyncbench.run_files import FIELDS, Row
+from asyncbench.types import Message
+from asyncbench.verdicts import cell_name
+
+FORMATS = ("text", "chat")
+PLACEHOLDER = "{{ input }}"
+_MOST_LISTED = 30
+
+
+@dataclass(frozen=True)
+class FinishedPrompt:
+    cell: Row
+    shot_set: Row
+    messages: list[Message]  # the last has the question's template
+
+    @property
+    def description(self) -> str:
+        cell, row = self.cell, self.shot_set
+        parts = [cell["model"], cell["dataset"], cell["prompt"], cell_name(cell)]
+        parts.append(f"repeat {row['repeat']}")
+        if (found := len(row["chosen"])) < cell["shots"]:
+            parts.append(f"only {found} of {cell['shots']} shots")
+        if row.get("validation") is not None:
+            parts.append(f"{row['validation']:.1%} on validation")
+        plain = not re.search(r"\{[{%#]", _as_rendered(row["question"]).replace(PLACEHOLDER, ""))
+        advice = f"Replace {PLACEHOLDER} with a question." if plain else "The question is in Jinja."
+        return f"{' · '.join(parts)}\n{advice}"
+
+    def as_chat(self) -> list[dict[str, str]]:
+        return chat_messages(self.messages)
+
+    def as_text(self) -> str:
+        """Roles are named only where the text would otherwise not show who speaks."""
+        turns = any(role == "assistant" for role, _ in self.messages)
+        return "\n\n".join(
+            f"{role.title()}: {text}" if turns else text for role, text in self.messages
+        )
+
+
+def chat_messages(messages: list[Message]) -> list[dict[str, str]]:
+    return [{"role": role, "content": text} for role, text in messages]
+
+
+def finished_prompt(study: Study, filters: Filters) -> FinishedPrompt:
+    index = _one_cell(study, filters.cells())
+    cell = study.cells[index]
+    shot_sets = [
+        row
+        for each, row in study.shot_sets()
+        if each == index and filters.admit(["repeat"], [row["repeat"]])
+    ]
+    if not shot_sets:
+        raise JobError("this run has no shots for that cell and repeat; run the job to its end")
+    # Never the best on test, whose score would then flatter the prompt.
+    best = min(shot_sets, key=lambda row: (-(row.get("validation") or 0), row["repeat"]))
+    question = _as_rendered(best.get("question", ""))
+    if not (messages := study.prompt_of(cell["run"], best | {"question": question})):
+        raise JobError(
+            "this run is from before prompts were kept; "
+            "run its job again, which the cache makes free, and export that run"
+        )
+    return FinishedPrompt(cell, best, messages)
+
+
+def _as_rendered(template: str) -> str:
+    """With Jinja's own changes made, so that a plain replacement fills it in."""
+    lines = re.sub(r"\r\n?", "\n", template).removesuffix("\n")
+    return re.sub(r"\{\{\s*input\s*\}\}", PLACEHOLDER, lines)
+
+
+def _one_cell(study: Study, matching: list[int]) -> int:
+    if not matching:
+        raise JobError("no cell of this run fits all those options")
+    choices = [index for index in matching if study.cells[index]["shots"]] or matching
+    if len(choices) == 1:
+        return choices[0]
+    cells = [study.cells[index] for index in matching]
+    telling = [field for field in FIELDS if len({cell[field] for cell in cells}) > 1]
+    shots_of = {cell["strategy"]: cell["shots"] for cell in cells}
+    if all(cell["shots"] == shots_of[cell["strategy"]] for cell in cells):
+        telling = [field for field in telling if field != "shots"]  # the strategy implies it
+    lines = [
+        "  " + " ".join(f"--{field} {shlex.quote(str(cell[field]))}" for field in telling)
+        for cell in cells[:_MOST_LISTED]
+    ]
+    if len(cells) > _MOST_LISTED:
+        lines.append(f"  and {len(cells) - _MOST_LISTED:,} more")
+    raise JobError("\n".join([f"{len(cells):,} cells fit. Choose one by adding:", *lines]))

@@ -1,0 +1,83 @@
+"""Which run folder a user means."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from asyncbench.errors import JobError
+from asyncbench.hints import shown
+
+_STAMPED = re.compile(r"(\d{8}-\d{6})-(.*)")
+_DEFAULT_JOB = "job.toml"
+
+
+def find_run(given: Path | None) -> Path:
+    """A run folder itself; or the latest run of a job file, in a folder, or from here."""
+    start = given or Path()
+    if is_run(start):
+        return start
+    if os.path.isfile(start):  # noqa: PTH113 (never raises)
+        if start.suffix != ".toml":
+            raise JobError(f"{start} is not a run folder, a folder of runs or a job file")
+        out = _out_of(start)
+        if runs := [run for run in _runs_in(out) if _job_of(run) == start.stem]:
+            return max(runs, key=started)
+        raise JobError(f"{shown(out)} has no run of {start}")
+    if not os.path.isdir(start):  # noqa: PTH112
+        raise JobError(f"{start} is not a run folder: there is no such folder")
+    for folder in _places(start, upward=given is None):
+        if runs := _runs_in(folder):
+            return max(runs, key=started)
+    if given:
+        raise JobError(f"{given} is not a run folder, and holds none")
+    raise JobError("found no run from here; name a run folder, a folder of runs or a job file")
+
+
+def started(run: Path) -> tuple[str, float]:
+    """Sorts runs by age. The name comes first, since copying a folder changes its files' times."""
+    written = (run / "job.json").stat().st_mtime
+    stamped = _STAMPED.fullmatch(run.resolve().name)
+    stamp = stamped[1] if stamped else time.strftime("%Y%m%d-%H%M%S", time.localtime(written))
+    return stamp, written
+
+
+def _places(start: Path, *, upward: bool) -> Iterator[Path]:
+    if (start / _DEFAULT_JOB).is_file():
+        yield _out_of(start / _DEFAULT_JOB)
+    yield from (start, start / "runs")
+    if upward:
+        from asyncbench.job.folders import default_cache
+
+        yield default_cache(start).parent / "runs"
+
+
+def _out_of(job: Path) -> Path:
+    """Reads just two keys, so that a job in the middle of an edit still leads to its runs."""
+    from asyncbench.job.folders import default_cache
+    from asyncbench.job.schema import read_job_file
+    from asyncbench.job.tasks import beside
+
+    match read_job_file(job):
+        case {"out": str(out)}:
+            return beside(job.parent, out).resolve()
+        case {"cache": str(cache)}:
+            return beside(job.parent, cache).resolve().parent / "runs"
+    return default_cache(job.parent).parent / "runs"
+
+
+def is_run(folder: Path) -> bool:
+    return all(os.path.isfile(folder / name) for name in ("job.json", "summary.json"))  # noqa: PTH113
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    # A name with a leading dot is a run's folder that is still being made.
+    return [path for path in folder.glob("[!.]*") if is_run(path)]
+
+
+def _job_of(run: Path) -> str | None:
+    """A run that starts in the same second as another of its job has a number after its name."""
+    first = re.sub(r"-\d+$", "", run.name)
+    stamped = _STAMPED.fullmatch(first if (run.parent / first).exists() else run.name)
+    return stamped[2] if stamped else None

@@ -1,0 +1,146 @@
+"""A summary as tables of plain text, which `markup` sets in Markdown, LaTeX or HTML."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from asyncbench.display.text import plural
+from asyncbench.rules.diagnosis import KINDS
+from asyncbench.run_files import Row
+from asyncbench.verdicts import cell_name, shots_found
+
+Entry = list[str]  # a figure, then the lines that qualify it
+_MOST_COLUMNS = 4  # of strategies, so that a table fits a page
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    headings: list[str]
+    rows: list[list[Entry]]
+    legend: str
+    words: frozenset[int] = frozenset({0})  # the columns that hold words, not figures
+
+
+def accuracy_sheets(cells: list[Row]) -> Iterator[Sheet]:
+    """The paper's layout: datasets down, strategies across."""
+    groups: dict[tuple[str | None, str, str], list[Row]] = defaultdict(list)
+    for cell in cells:
+        for grid in cell["grids"]:
+            groups[grid, cell["model"], cell["prompt"]].append(cell)
+    for (grid, _, _), group in groups.items():
+        strategies = list(dict.fromkeys(cell["strategy"] for cell in group))
+        title = f"{grid}: {_title(group[0])}" if grid else _title(group[0])
+        for start in range(0, len(strategies), _MOST_COLUMNS):
+            shown = strategies[start : start + _MOST_COLUMNS]
+            yield _accuracies(title, [cell for cell in group if cell["strategy"] in shown])
+
+
+def comparison_sheets(summary: Row, *, verdicts: bool) -> Iterator[Sheet]:
+    groups: dict[str, list[list[Entry]]] = defaultdict(list)
+    for each in summary["comparisons"]:
+        a, b = (summary["cells"][each[side]] for side in "ab")
+        difference = [f"{100 * each['difference']:+.1f}", _interval(each["ci95"])]
+        difference += ["these shots only"] * (each["scope"] == "shot set")
+        difference += ["shot counts differ"] * each["shots_differ"]
+        names = [[a["dataset"]], [cell_name(a)], [cell_name(b)]]
+        row = [*names, difference, [_p(each["p"])], [_p(each["p_holm"])]]
+        groups[_title(a)].append(row + [[each["verdict"]]] * verdicts)
+    headings = ["dataset", "cell", "against", "difference", "p", "Holm's p"]
+    legend = (
+        "Paired differences in points, with 95% intervals. "
+        "Holm's p is adjusted within one model, dataset and prompt."
+    )
+    words = frozenset({0, 1, 2, len(headings)})
+    for title, rows in groups.items():
+        yield Sheet(f"Comparisons: {title}", headings + ["verdict"] * verdicts, rows, legend, words)
+
+
+def mistake_sheets(cells: list[Row], mistakes: Sequence[Counter[str]]) -> Iterator[Sheet]:
+    groups: dict[str, list[list[Entry]]] = defaultdict(list)
+    for cell, counts in zip(cells, mistakes, strict=True):
+        if counts:
+            name = [cell_name(cell), *["incomplete"] * (not cell["complete"])]
+            figures = [[f"{counts[kind]:,}"] for kind in KINDS]
+            groups[_title(cell)].append([[cell["dataset"]], name, *figures, _rule_matters(cell)])
+    headings = ["dataset", "cell", *KINDS, "rule matters"]
+    kinds = "".join(f"{kind}: {text}. " for kind, text in KINDS.items() if text != kind)
+    legend = (
+        f"Wrong answers by kind, over all repeats. {kinds}"
+        "rule matters: accuracy in % on just the items whose value the rule changes."
+    )
+    for title, rows in groups.items():
+        yield Sheet(f"Mistakes: {title}", headings, rows, legend, frozenset({0, 1}))
+
+
+def _title(cell: Row) -> str:
+    return f"{cell['model']} · {cell['prompt']}"
+
+
+def _accuracies(title: str, cells: list[Row]) -> Sheet:
+    shot_counts = sorted({cell["shots"] for cell in cells} - {0}) or [0]
+    sweep = len(shot_counts) > 1
+    columns = {cell["strategy"]: cell for cell in cells}
+    ruled = any(cell["ordinary_precedence"] is not None for cell in cells)
+    found = {(cell["dataset"], cell["strategy"], cell["shots"]): cell for cell in cells}
+    repeats = max(cell["repeats"] for cell in cells)
+
+    rows = []
+    for dataset, example in {cell["dataset"]: cell for cell in cells}.items():
+        ordinary = example["ordinary_precedence"]
+        before = [[dataset], [f"{example['n']:,}"]]
+        after = [[] if ordinary is None else [_percent(ordinary)]] * ruled
+        for shots in shot_counts:
+            row = [found.get((dataset, name, c["shots"] and shots)) for name, c in columns.items()]
+            if any(row):
+                entries = [_entry(cell, repeats) if cell else [] for cell in row]
+                rows.append([*before, *[[str(shots)]] * sweep, *entries, *after])
+    names = [name if sweep or not c["shots"] else cell_name(c) for name, c in columns.items()]
+    headings = ["dataset", "items", *["shots"] * sweep, *names, *["ordinary"] * ruled]
+
+    spread = f", mean ± sd over {repeats} repeats" if repeats > 1 else " from one repeat"
+    legend = [f"Accuracy in %{spread}, with its 95% interval over items."]
+    if ruled:
+        legend.append("ordinary: the score of flawless arithmetic that ignores the rule.")
+    if not all(cell["complete"] for cell in cells):
+        legend.append("A to B: an incomplete cell, and the range that its accuracy can still take.")
+    return Sheet(title, headings, rows, " ".join(legend))
+
+
+def _entry(cell: Row, usual_repeats: int) -> Entry:
+    counts, total = cell["counts"], cell["n"] * cell["repeats"]
+    if cell["complete"]:
+        spread = "" if cell["sd"] is None else f" ± {_percent(cell['sd'])}"
+        entry = [_percent(cell["accuracy"]) + spread, _interval(cell["ci95"])]
+    else:
+        missing = counts["pending"] + counts["error"]
+        low, high = 100 * counts["correct"] / total, 100 * (counts["correct"] + missing) / total
+        entry = [f"{math.floor(low)} to {math.ceil(high)}", f"{missing:,} missing"]
+    entry += [f"{counts[s]:,} {s}" for s in ("unparsed", "truncated", "refused") if counts[s]]
+    if counts["error"]:
+        entry.append(plural(counts["error"], "error"))
+    used = [count for count in cell["shots_used"] if count is not None]
+    if used and min(used) < cell["shots"]:
+        entry += [shots_found(cell), *["= zero-shot"] * (max(used) == 0)]
+    if cell["repeats"] != usual_repeats:
+        entry.append(plural(cell["repeats"], "repeat"))
+    return entry + ["mixed models"] * (len(cell["served_models"]) > 1)
+
+
+def _rule_matters(cell: Row) -> Entry:
+    part = cell["rule_matters"]
+    return [f"{_percent(part['accuracy'])} of {part['n']:,}"] if part else []
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def _interval(ends: list[float]) -> str:
+    return f"[{_percent(ends[0])}, {_percent(ends[1])}]"
+
+
+def _p(p: float) -> str:
+    """Rounded up, so that no p seems to pass a threshold that it missed."""
+    return "< 0.001" if p < 0.001 else f"{math.ceil(round(1000 * p, 9)) / 1000:.3f}"

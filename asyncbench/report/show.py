@@ -1,0 +1,89 @@
+"""Rows with their exact prompts, for the terminal or as JSON."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from typer import style
+
+from asyncbench.display.text import plural, printable
+from asyncbench.report.export import chat_messages
+from asyncbench.report.filters import Filters
+from asyncbench.report.study import Study
+from asyncbench.rules.diagnosis import KINDS
+from asyncbench.run_files import Row
+from asyncbench.verdicts import cell_name
+
+
+def items(study: Study, filters: Filters, limit: int | None) -> tuple[int, Iterator[Row]]:
+    """How many rows pass, and the first of them with their `messages` and `mistake`."""
+    total, rows = filters.rows(limit)
+    return total, (_explained(study, study.cells[index]["run"], row) for index, row in rows)
+
+
+def steps(study: Study, filters: Filters, limit: int | None) -> tuple[int, Iterator[Row]]:
+    total, rows = filters.steps(limit)
+    return total, (_explained(study, row["run"], row) for row in rows)
+
+
+def as_json(rows: Iterable[Row]) -> Iterator[str]:
+    """An array with a row on each line. Escaped to ASCII, so that it cannot drive a terminal."""
+    yield "["
+    for number, row in enumerate(rows):
+        yield f"{',' * bool(number)}\n{json.dumps(row)}"
+    yield "\n]\n"
+
+
+def as_screen(row: Row) -> str:
+    parts = [style(printable(f"══ {_heading(row)}"), bold=True), printable(_outcome(row))]
+    span = None
+    if mistake := row["mistake"]:
+        note = f" ({mistake['note']})" if mistake["note"] else ""
+        parts.append(printable(f"mistake: {KINDS[mistake['kind']]}{note}"))
+        if span := mistake["span"]:
+            parts.append(printable(f"first wrong step: {row['reply'][slice(*span)]}"))
+    if row["messages"] is None:
+        parts += [_label("input (this run did not keep its prompts)"), printable(row["input"])]
+    for message in row["messages"] or ():
+        parts += [_label(message["role"]), printable(message["content"])]
+    if row.get("reasoning"):
+        parts += [_label("reasoning"), printable(row["reasoning"])]
+    if row["reply"] is not None:
+        parts += [_label("reply"), _marked(row["reply"], span)]
+    return "\n".join(parts) + "\n\n"
+
+
+def _explained(study: Study, run: int, row: Row) -> Row:
+    messages, found = study.prompt_of(run, row), study.diagnose(run, row)
+    own = {field: row[field] for field in row if field not in ("prefix", "question", "run")}
+    return own | {
+        "messages": messages and chat_messages(messages),
+        "mistake": found and found._asdict(),
+    }
+
+
+def _heading(row: Row) -> str:
+    if "step" in row:
+        place = [f"chain on {row['source']}", row["prompt"], f"repeat {row['repeat']}"]
+        place.append(f"step {row['step']}, with {plural(row['shots'], 'shot')}")
+    else:
+        place = [row["dataset"], row["prompt"], cell_name(row), f"repeat {row['repeat']}"]
+    return " · ".join([row["model"], *place, f"item {row['item']}"])
+
+
+def _outcome(row: Row) -> str:
+    if row["status"] == "error":
+        return f"error ({row.get('error_kind')}): {row.get('error')}"
+    answer = "no answer" if row["answer"] is None else f"answer {row['answer']}"
+    became_shot = "; became a shot" if row.get("became_shot") else ""
+    return f"{row['status']}: {answer}, target {row['target']}{became_shot}"
+
+
+def _label(name: str) -> str:
+    return style(printable(f"── {name}"), dim=True)
+
+
+def _marked(reply: str, span: tuple[int, int] | None) -> str:
+    if not span:
+        return printable(reply)
+    before, step, after = map(printable, (reply[: span[0]], reply[slice(*span)], reply[span[1] :]))
+    return before + style(step, reverse=True) + after
