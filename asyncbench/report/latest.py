@@ -77,7 +77,9 @@ def _runs_in(folder: Path) -> list[Path]:
 
 
 def _job_of(run: Path) -> str | None:
-    """A run that starts in the same second as another of its job has a number after its name."""
-    first = re.sub(r"-\d+$", "", run.name)
-    stamped = _STAMPED.fullmatch(first if (run.parent / first).exists() else run.name)
+    """Runs of a job that start in the same second are NAME, NAME-2, NAME-3 and so on."""
+    name, _, number = run.name.rpartition("-")
+    before = name if number == "2" or not number.isdecimal() else f"{name}-{int(number) - 1}"
+    numbered = number.isdecimal() and (run.parent / before).exists()
+    stamped = _STAMPED.fullmatch(name if numbered else run.name)
     return stamped[2] if stamped else None

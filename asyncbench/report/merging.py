@@ -12,7 +12,7 @@ from asyncbench.run_files import Label, Row, label_of
 Facts = dict[Hashable, Any]
 Names = dict[tuple[str, str], str]  # (field, name in the run): name in the report
 
-_NAMED = ("model", "dataset", "prompt", "strategy")
+_NAMED = {"model": "models", "dataset": "datasets", "prompt": "prompts", "strategy": "strategies"}
 # These keys say how many items there are or where they lie; the rows tell what they are.
 _NOT_ABOUT_TEST_ITEMS = ("size", "test", "calibration", "train")
 _NOT_ABOUT_SHOTS = ("size",)
@@ -44,6 +44,15 @@ def renamed(row: Row, names: Names) -> Row:
     if source := row.get("source"):
         new["source"] = names.get(("dataset", source), source)
     return row | new
+
+
+def renamed_job(job: Row, names: Names) -> Row:
+    """With each table also under the report's name for it."""
+    job = job | {section: dict(job[section]) for section in _NAMED.values()}
+    for (field, name), called in names.items():
+        if name in (tables := job[_NAMED[field]]):
+            tables[called] = tables[name]
+    return job
 
 
 class _Namer:

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from asyncbench.comparisons import compare
-from asyncbench.report.merging import merge, renamed
+from asyncbench.report.merging import merge, renamed, renamed_job
 from asyncbench.report.run import Run
 from asyncbench.rules.diagnosis import Diagnosis, diagnoser
 from asyncbench.run_files import Label, Row, label_of, read_log, results_at
@@ -14,14 +14,16 @@ from asyncbench.types import Message
 
 
 class Study:
-    """Cells and rows carry the report's names, which differ from a run's own where runs clash."""
+    """Cells, rows and jobs carry the report's names, which have a suffix where runs clash."""
 
     def __init__(self, runs: list[Run]) -> None:
         self.runs = runs
         kept, names = merge(runs)
         self._names = [{key: new for key, new in each.items() if new != key[1]} for each in names]
+        for each, changes in zip(runs, self._names, strict=True):
+            each.job = renamed_job(each.job, changes)
         self.counts = [runs[run].counts[place] for run, place in kept]
-        self.cells = [
+        self.cells: list[Row] = [
             renamed(runs[run].cells[place], self._names[run]) | {"run": run} for run, place in kept
         ]
         self._indices: list[dict[Label, int]] = [{} for _ in runs]  # by a run's own names
@@ -44,9 +46,7 @@ class Study:
 
     def table_of(self, cell: Row) -> Row:
         """The cell's dataset, as its job described it."""
-        run, name = cell["run"], cell["dataset"]
-        own = {new: old for (field, old), new in self._names[run].items() if field == "dataset"}
-        table: Row = self.runs[run].job["datasets"][own.get(name, name)]
+        table: Row = self.runs[cell["run"]].job["datasets"][cell["dataset"]]
         return table
 
     def rows(self) -> Iterator[tuple[int, Row]]:

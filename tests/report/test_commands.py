@@ -70,7 +70,8 @@ def test_a_killed_run_is_counted_from_its_rows(result):
     assert reopened["comparisons"] == result.summary["comparisons"] != []
     for cell, whole in zip(reopened["cells"], result.summary["cells"], strict=True):
         differing = {field for field in whole if cell[field] != whole[field]}
-        assert differing <= {"shots_cost_usd"}
+        assert differing <= {"shots_cost_usd", "rule_matters"}
+        assert all(cell[field] is None for field in differing)
 
 
 @pytest.mark.parametrize("killed", [True, False])
