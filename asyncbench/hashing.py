@@ -1,5 +1,6 @@
 """Seeded choices that are the same on every machine and Python version."""
 
+from array import array
 from collections.abc import Iterable
 from hashlib import blake2b
 
@@ -12,6 +13,7 @@ def stable_hash(*parts: str | float | None) -> int:
     return int.from_bytes(blake2b(orjson.dumps(parts), digest_size=8).digest())
 
 
-def shuffled(items: Iterable[Item], *salt: str | int) -> list[Item]:
-    """Order by a hash of each item, so that adding one leaves the others' order alone."""
-    return sorted(items, key=lambda item: stable_hash(*salt, item.input))
+def shuffled_order(items: Iterable[Item], *salt: str | int) -> list[int]:
+    """Positions by a hash of each item, so that adding one leaves the others' order alone."""
+    hashes = array("Q", (stable_hash(*salt, item.input) for item in items))
+    return sorted(range(len(hashes)), key=hashes.__getitem__)

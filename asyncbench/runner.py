@@ -77,7 +77,8 @@ class Runner:
         async def answer(request: Request, item: Item) -> Outcome | None:
             if self._stopping or not (response := await self._client.ask(request, rank)):
                 return None
-            self._log.chain_step(chain, request, outcome := score(item, response))
+            outcome = score(chain.cells[0].dataset.task, item, response)
+            self._log.chain_step(chain, request, outcome)
             return outcome
 
         try:
@@ -106,7 +107,7 @@ class Runner:
             while not self._stopping and (question := lane.take()):
                 cell, position, item, request = question
                 if response := await self._client.ask(request, lane.rank):
-                    outcome = score(item, response)
+                    outcome = score(cell.dataset.task, item, response)
                     self._log.result(cell, request, outcome)
                     self.tallies[cell].add(request.repeat, position, outcome)
         except (StorageError, JobError) as fault:

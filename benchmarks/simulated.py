@@ -7,8 +7,10 @@ import zlib
 from typing import NamedTuple
 
 from asyncbench.errors import TransientError
-from asyncbench.rules.expression import evaluate
+from asyncbench.rules.system import Rules
 from asyncbench.types import Quota, Reply
+
+_RULES = Rules()
 
 
 class Answer(NamedTuple):
@@ -27,7 +29,7 @@ class Arrival(NamedTuple):
 def answer(prompt, median_seconds):
     """Decided by the prompt alone, so that every run of a job meets the same work."""
     chance = random.Random(zlib.crc32(prompt.encode()))
-    value = evaluate(re.findall(r"following expression (.*) where", prompt)[-1])
+    value = _RULES.evaluate(re.findall(r"following expression (.*) where", prompt)[-1])
     length = chance.lognormvariate(0, 0.5)
     text = f"Answer: {value + (chance.random() < 0.5)}"
     return Answer(text, len(prompt) // 2, int(100 * length), median_seconds * length)

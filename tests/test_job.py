@@ -35,7 +35,7 @@ def at(project, path, value):
         ("providers.other", {"api": "openai"}, "[providers.other]: missing key `base_url`"),
         ("datasets.d.task", "algebr", "Did you mean 'algebra'?"),
         ("datasets.d.depth", 40, "[datasets.d] depth: expected `int` <= 6"),
-        ("datasets.d.operands", 50, "about 2,500 digits each; the limit is 500"),
+        ("datasets.d.operands", 50, "about 2,500 operands each; the limit is 500"),
         ("datasets.d.size", 10**9, "[datasets.d] size: expected `int` <= 1000000"),
         ("datasets.d.test", "x.txt", "`depth` is for generated data"),
         ("datasets.d", {"task": "algebra"}, "give `depth`"),

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -109,17 +109,26 @@ def data(
     calibration: Annotated[
         bool, typer.Option("--calibration", help="Also write the items that shots come from.")
     ] = False,
+    form: Annotated[
+        Literal["rows", "chat"],
+        typer.Option("--format", help="chat: worked solutions as fine-tuning examples."),
+    ] = "rows",
+    prompt: Annotated[str | None, option("NAME", "With --format chat. [default: chat]")] = None,
     force: ForceOption = False,
 ) -> None:
     """Write a job's datasets as JSONL."""
-    from asyncbench.job.load import load_datasets
+    from asyncbench.job.load import load_datasets, load_prompt
     from asyncbench.tasks.export import write_datasets
 
+    if prompt and form != "chat":
+        raise JobError("--prompt needs --format chat")
+    chat = load_prompt(job_path(job), prompt or "chat") if form == "chat" else None
     notices: list[str] = []
     datasets, home = load_datasets(job_path(job), notices)
     for notice in notices:
         say(notice)
-    written = write_datasets(datasets, out or home / "data", calibration=calibration, force=force)
+    folder = out or home / "data"
+    written = write_datasets(datasets, folder, chat, calibration=calibration, force=force)
     for path, rows in written.items():
         print(f"{shown(path)}: {rows:,} items")
 
@@ -127,10 +136,19 @@ def data(
 @app.command(context_settings={"ignore_unknown_options": True})
 def solve(
     expression: Annotated[str, typer.Argument(help="In quotes, such as '3 + 2 * 4'.")],
+    task: Annotated[str, option("NAME", "algebra, modular, polynomial or matrix.")] = "algebra",
+    precedence: Annotated[
+        str | None, option("ORDER", "Such as '- > + > *', or ordinary. [default: + > *]")
+    ] = None,
+    associativity: Annotated[str, option("SIDE", "left or right.")] = "left",
+    modulus: Annotated[int | None, option("N", "With --task modular. [default: 7]")] = None,
 ) -> None:
-    """Print an expression's steps with + before *, and its value last."""
-    from asyncbench.rules.expression import evaluate, tidy
+    """Print an expression's steps, by default with + before *, and its value last."""
+    from asyncbench.rules.expression import tidy
+    from asyncbench.rules.system import rules_of
 
-    steps: list[str] = []
-    value = evaluate(tidy(expression), steps=steps)
-    print(*steps, value, sep="\n")
+    rules = rules_of(
+        {"task": task, "precedence": precedence, "associativity": associativity, "modulus": modulus}
+    )
+    text = tidy(expression, rules)
+    print(*rules.steps(text), rules.evaluate(text), sep="\n")

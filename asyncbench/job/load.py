@@ -17,10 +17,10 @@ from asyncbench.job.grid import CellName, check_grids, choose_cells, kind_of
 from asyncbench.job.models import resolve_model, resolve_providers
 from asyncbench.job.options import Options, StrPath
 from asyncbench.job.resolved import Cell, Job
-from asyncbench.job.tasks import beside, build_dataset, build_prompt, check_dataset
+from asyncbench.job.tasks import beside, build_dataset, check_dataset, prompt_makers
 from asyncbench.money.prices import Tariff
 from asyncbench.tasks.datasets import Dataset
-from asyncbench.tasks.prompts import BUILT_IN
+from asyncbench.tasks.prompts import PromptMaker
 from asyncbench.types import Model, Provider
 
 
@@ -73,6 +73,13 @@ def load_datasets(path: Path, notices: list[str]) -> tuple[list[Dataset], Path]:
         return datasets, _folders(file, path.parent, Options())[0].parent
 
 
+def load_prompt(path: Path, name: str) -> PromptMaker:
+    with _job_file(path) as file:
+        makers = prompt_makers(file.prompts)
+        schema.check_name(name, makers, "prompt", "--prompt")
+        return makers[name]
+
+
 def cache_of(path: Path) -> Path:
     with _job_file(path) as file:
         return _folders(file, path.parent, Options())[0]
@@ -119,7 +126,9 @@ def _build_cells(
     folder: Path,
     notices: list[str],
 ) -> list[Cell]:
-    prompts = BUILT_IN | {name: build_prompt(name, table) for name, table in file.prompts.items()}
+    makers = prompt_makers(file.prompts)
+    # Chains are shared between cells that have the very same prompt.
+    prompt = cache(lambda name, task: makers[name](task))
 
     @cache
     def dataset(name: str) -> Dataset:
@@ -127,6 +136,11 @@ def _build_cells(
 
     @cache
     def excluded(tested: Dataset, source: Dataset) -> frozenset[int]:
+        if source.task != tested.task:
+            raise JobError(
+                f"{schema.place('datasets', source.name)} cannot be the `source` of shots for "
+                f"{tested.name}: their rules differ, so its shots would teach the wrong ones"
+            )
         overlap = tested.overlap(source)
         if all(item.index in overlap for item in source.pool):
             raise JobError(
@@ -150,7 +164,7 @@ def _build_cells(
         cell = Cell(
             model=models[name.model],
             dataset=tested,
-            prompt=prompts[name.prompt],
+            prompt=prompt(name.prompt, tested.task),
             strategy=name.strategy,
             shots=name.shots,
             kind=kind,

@@ -66,6 +66,9 @@ class ModelTable(Struct):
 
 class DatasetTable(Struct):
     task: Text
+    precedence: Text | None = None
+    associativity: Text | None = None
+    modulus: int | None = None
     depth: Annotated[int, Meta(ge=0, le=6)] | None = None
     prob: Annotated[float, Meta(ge=2, le=1e6)] | None = None
     operands: Annotated[int, Meta(ge=2, le=100)] | None = None

@@ -91,9 +91,11 @@ class _Surveyor:
             assert first.source
             reply = self._cached(request, _kind(first, first.source, chain.shots), 1)
             if reply:
-                return score(item, Response(b"", reply))
+                return score(first.dataset.task, item, Response(b"", reply))
             if self._look_up(request_key(overflow_note(request))):
-                return score(item, Response(b"", None, error=CallError("context", "")))
+                return score(
+                    first.dataset.task, item, Response(b"", None, error=CallError("context", ""))
+                )
             return None
 
         # The cache never waits, so the chain needs no event loop and ends at its first step.

@@ -1,50 +1,60 @@
-"""Expressions over whole numbers, `+`, `*` and brackets: reading, values and worked steps."""
+"""Expressions as text: checking what a person typed, and telling when two are one."""
 
 import re
-from collections.abc import Mapping
-from functools import lru_cache
 
 from asyncbench.errors import JobError
+from asyncbench.rules.precedence import OPERATORS
+from asyncbench.rules.system import Rules
 
-# A value has no more digits than its expression has characters, so this also keeps
-# values within the 4,300 digits that Python agrees to print.
+# No number in a value has more digits than its expression has characters, so this also keeps
+# them within the 4,300 digits that Python agrees to print.
 MAX_LENGTH = 4000
 
-ADDITION_FIRST = {"+": 2, "*": 1, "(": 0}
-ORDINARY = {"+": 1, "*": 2, "(": 0}
+_SPELLINGS = (
+    {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # full width
+    | dict.fromkeys(map(ord, "×·⋅∗"), ord("*"))
+    | dict.fromkeys(map(ord, "−–"), ord("-"))
+)
+_PADDING = re.compile(r"\s|(?<![0-9])0+(?=[0-9])")
+_NEGATIVE_TWICE_BRACKETED = re.compile(r"\((\(-[^ ()]+\))\)")
 
-_TOKEN = re.compile(r"(?P<number>[0-9]+)|\S")
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_TIMES_SIGNS = "×·⋅∗xX"
 
-
-def tidy(text: str) -> str:
-    """Check an expression as a person typed it, and respell it as `(1 + 2) * 3`."""
-    _check_length(text)
+def tidy(text: str, rules: Rules) -> str:
+    """Check an expression as a person typed it, and respell it as `(1 + 2) * (-3)`."""
+    text = _check_length(text).translate(_SPELLINGS)
+    signs = rules.precedence.operators
+    if not re.fullmatch(rules.values.typed, "x"):
+        text = text.replace("x", "*").replace("X", "*")
+    # After an operand a minus is an operator, and anywhere else it is part of one.
+    sign = r"(?:-(?=[0-9x]))?" if "-" in signs else ""
+    operand = re.compile(rf"\s*+(?:(?P<operand>{sign}(?:{rules.values.typed}))|(\S))")
+    other = re.compile(r"\s*+([0-9]+|\S)")
     parts: list[str] = []
     open_columns: list[int] = []
-    wants_operand = True
-    for match in _TOKEN.finditer(text.translate(_FULL_WIDTH)):
-        token, column = match.group(), match.start() + 1
-        if wants_operand and match.lastgroup == "number":
-            parts.append(token.lstrip("0") or "0")
+    wants_operand, at = True, 0
+    while match := (operand if wants_operand else other).match(text, at):
+        token, at = match[0].lstrip(), match.end()
+        column = at - len(token) + 1
+        if match.lastgroup == "operand":
+            token = token if len(token) == 1 else _PADDING.sub("", token)
+            parts.append(f"({token})" if token[0] == "-" else token)
             wants_operand = False
         elif wants_operand and token == "(":
             parts.append(token)
             open_columns.append(column)
-        elif not wants_operand and token in "+*" + _TIMES_SIGNS:
-            parts.append(" + " if token == "+" else " * ")
+        elif not wants_operand and token in signs:
+            parts.append(f" {token} ")
             wants_operand = True
         elif not wants_operand and token == ")" and open_columns:
             parts.append(token)
             open_columns.pop()
         else:
-            raise JobError(f"column {column}: {_misplaced(token, wants_operand)}")
+            raise JobError(f"column {column}: {_misplaced(token, wants_operand, rules)}")
     if wants_operand:
-        raise JobError("a number is missing at the end")
+        raise JobError(f"a {rules.values.noun} is missing at the end")
     if open_columns:
         raise JobError(f"column {open_columns[-1]}: this bracket is never closed")
-    return _check_length("".join(parts))
+    return _check_length(_NEGATIVE_TWICE_BRACKETED.sub(r"\1", "".join(parts)))
 
 
 def _check_length(text: str) -> str:
@@ -53,55 +63,18 @@ def _check_length(text: str) -> str:
     return text
 
 
-def _misplaced(token: str, wants_operand: bool) -> str:
-    if token[0] not in "0123456789+*()" + _TIMES_SIGNS:
-        return f"found {token!r}, but an expression holds only whole numbers, +, * and ( )"
+def _misplaced(token: str, wants_operand: bool, rules: Rules) -> str:
+    signs = rules.precedence.operators
+    if token in OPERATORS and token not in signs:
+        return f"found {token!r}, which `precedence` does not name"
+    if token[0] not in f"0123456789(){signs}":
+        held = ", ".join([rules.values.described, *signs])
+        return f"found {token!r}, but an expression holds only {held} and ( )"
     if wants_operand:
-        return f"expected a number or '(', found {token!r}"
+        return f"expected a {rules.values.noun} or '(', found {token!r}"
     if token == ")":
         return "this bracket was never opened"
-    return f"expected + or *, found {token[:20]!r}"
-
-
-def evaluate(
-    expression: str, precedence: Mapping[str, int] = ADDITION_FIRST, steps: list[str] | None = None
-) -> int:
-    """The value of a tidy expression. Each operation done is appended to `steps`.
-
-    An operator stack applies operations in left-to-right post-order, which is the paper's
-    order of steps, and needs no recursion however deep the brackets go.
-    """
-    values: list[int] = []
-    operators: list[str] = []
-    for token in f"({expression})".replace("(", "( ").replace(")", " )").split():
-        if token == "(":
-            operators.append(token)
-        elif token in "+*)":
-            floor = precedence.get(token, 1)
-            while precedence[operators[-1]] >= floor:
-                operator, right, left = operators.pop(), values.pop(), values.pop()
-                values.append(left + right if operator == "+" else left * right)
-                if steps is not None:
-                    steps.append(f"{left} {operator} {right} = {values[-1]}")
-            if token == ")":
-                operators.pop()
-            else:
-                operators.append(token)
-        else:
-            values.append(int(token))
-    return values[0]
-
-
-@lru_cache(maxsize=2048)  # a chain shows its shots again each time that it gains one
-def worked_steps(expression: str) -> tuple[str, ...]:
-    steps: list[str] = []
-    evaluate(expression, steps=steps)
-    return tuple(steps)
-
-
-def rule_matters(expression: str) -> bool:
-    """Whether ordinary precedence gives a different value."""
-    return evaluate(expression) != evaluate(expression, ORDINARY)
+    return f"expected {' or '.join(signs)}, found {token[:20]!r}"
 
 
 def content(expression: str) -> str:

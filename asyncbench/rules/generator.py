@@ -3,20 +3,22 @@
 import itertools
 import random
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import floor
 from typing import Literal
 
 from asyncbench.errors import JobError
 from asyncbench.hashing import stable_hash
-from asyncbench.rules import expression
+from asyncbench.rules.expression import MAX_LENGTH
+from asyncbench.rules.system import Rules
 
 Side = Literal["test", "calibration"]
 
-MAX_MEAN_DIGITS = 500  # keeps nearly every draw within expression.MAX_LENGTH
+_MEAN_LENGTH = 2500  # characters; keeps nearly every draw within MAX_LENGTH
 _LISTABLE = 100_000  # a shape with at most this many expressions is listed once draws repeat
 _PATIENCE = 100  # repeated draws in a row, after which the rest is listed
-_DIGITS = "0123456789"
-_OPERATORS = (" + ", " * ")
+_HOPELESS = 20_000  # useless draws in a row, after which a larger shape has run out
+_TRIALS = 500  # draws in which a rule must matter once
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Shape:
     prob: float = 20
     operands: int | None = None  # fixes the operands per bracket, in place of `prob`
     rule_matters: bool = False
+    rules: Rules = field(default_factory=Rules)
+    operators: str = "+*"  # those that are drawn
 
     @property
     def growth(self) -> float:
@@ -36,14 +40,14 @@ class Shape:
         return (self.operands,) if self.operands else (2, 3, 4)
 
     @property
-    def mean_digits(self) -> float:
+    def mean_operands(self) -> float:
         return (self.operands or 2 + self.growth + self.growth**2) ** (self.depth + 1)
 
     def count(self) -> int:
         """How many expressions have this shape, on both sides and whether the rule matters."""
-        count = len(_DIGITS)
+        count = len(self.rules.values.drawn)
         for _ in range(self.depth + 1):
-            count = sum(count**width * len(_OPERATORS) ** (width - 1) for width in self.widths)
+            count = sum(count**width * len(self.operators) ** (width - 1) for width in self.widths)
         return count
 
     def most_items(self) -> int:
@@ -52,20 +56,23 @@ class Shape:
         return count if count <= _LISTABLE else count // 8
 
 
-def side_of(content: str) -> Side:
-    """Content alone decides, so no dataset's shots can be another's test items."""
-    return "test" if stable_hash("side", content) % 2 else "calibration"
-
-
 def check(shape: Shape, size: int) -> None:
     """Refuse, before any drawing, a test set that cannot be made."""
-    if shape.mean_digits > MAX_MEAN_DIGITS:
+    limit = _MEAN_LENGTH // len(f"({shape.rules.values.drawn[-1]} + ")
+    if shape.mean_operands > limit:
         raise JobError(
-            f"these expressions would hold about {shape.mean_digits:,.0f} digits each; "
-            f"the limit is {MAX_MEAN_DIGITS}. Lower `depth` or `operands`"
+            f"these expressions would hold about {shape.mean_operands:,.0f} operands each; "
+            f"the limit is {limit}. Lower `depth` or `operands`"
         )
     if shape.rule_matters and shape.operands == 2:
         raise JobError("with `operands = 2` the rule never matters; use 3 or more")
+    if shape.rule_matters:
+        draw = _drawer(shape, shape.depth, random.Random(0).random)
+        if not any(shape.rules.matter(draw()) for _ in range(_TRIALS)):
+            raise JobError(
+                "these rules give the same values as ordinary precedence, so `rule_matters` "
+                "leaves no item"
+            )
     if size > (most := shape.most_items()):
         raise too_few(size, f"this shape gives at most {most:,} distinct items")
 
@@ -76,51 +83,65 @@ def too_few(size: int, reason: str) -> JobError:
 
 def generate(shape: Shape, seed: int, side: Side) -> Iterator[str]:
     """Every expression of one side, in an order that does not depend on how many are taken."""
-    for content in _distinct(shape, seed, side):
-        text = f"({content})" if shape.depth else content
-        if (
-            side_of(content) == side
-            and len(text) <= expression.MAX_LENGTH
-            and (not shape.rule_matters or expression.rule_matters(text))
-        ):
-            yield text
-
-
-def _distinct(shape: Shape, seed: int, side: Side) -> Iterator[str]:
     stream = stable_hash("draw", seed, shape.depth, float(shape.prob), shape.operands, side)
     # Of Python's random numbers, only random() is promised to stay the same across versions.
     chance = random.Random(stream).random
+    draw = _drawer(shape, shape.depth, chance)
     listable = shape.count() <= _LISTABLE
+    contents = _drawn_then_listed(shape, draw, chance) if listable else iter(draw, None)
     seen: set[int] = set()  # hashes, so that a million long expressions stay small
+    useless, is_test = 0, side == "test"
+    for content in contents:
+        # Content alone decides the side, so no dataset's shots can be another's test items.
+        digest = stable_hash("side", content)
+        useless += not listable
+        if digest % 2 == is_test and (short := digest >> 4) not in seen:  # 60 bits: a smaller int
+            seen.add(short)
+            text = f"({content})" if shape.depth else content
+            if len(text) <= MAX_LENGTH and (not shape.rule_matters or shape.rules.matter(text)):
+                useless = 0
+                yield text
+        if useless > _HOPELESS:
+            return
+
+
+def _drawn_then_listed(
+    shape: Shape, draw: Callable[[], str], chance: Callable[[], float]
+) -> Iterator[str]:
+    seen: set[str] = set()
     repeated = 0
-    while repeated < _PATIENCE or not listable:
-        content = _draw(chance, shape.depth, shape.growth, shape.operands)
+    while repeated < _PATIENCE:
         repeated += 1
-        if (digest := stable_hash(content)) not in seen:
-            seen.add(digest)
+        if (content := draw()) not in seen:
+            seen.add(content)
             repeated = 0
             yield content
-    rest = (each for each in _listed(shape, shape.depth) if stable_hash(each) not in seen)
+    rest = (each for each in _listed(shape, shape.depth) if each not in seen)
     yield from sorted(rest, key=lambda _: chance())
 
 
-def _draw(chance: Callable[[], float], depth: int, growth: float, operands: int | None) -> str:
-    width = operands or 2
-    while not operands and width < 4 and chance() < growth:
-        width += 1
-    text = ""
-    for place in range(width):
-        if place:
-            text += _OPERATORS[chance() < 0.5]
-        if depth:
-            text += f"({_draw(chance, depth - 1, growth, operands)})"
-        else:
-            text += _DIGITS[int(chance() * 10)]
-    return text
+def _drawer(shape: Shape, depth: int, chance: Callable[[], float]) -> Callable[[], str]:
+    """Draws what is inside one bracket. The order of its calls to `chance` fixes every dataset."""
+    growth, fixed, drawn = shape.growth, shape.operands, shape.rules.values.drawn
+    signs = [f") {sign} (" if depth else f" {sign} " for sign in reversed(shape.operators)]
+    sign_count, operand_count = float(len(signs)), float(len(drawn))
+    inner = _drawer(shape, depth - 1, chance) if depth else None
+
+    def draw() -> str:
+        width = fixed or (2 if chance() >= growth else 3 if chance() >= growth else 4)
+        text = inner() if inner else drawn[floor(chance() * operand_count)]
+        while width := width - 1:
+            sign = signs[floor(chance() * sign_count)]
+            text = f"{text}{sign}{inner() if inner else drawn[floor(chance() * operand_count)]}"
+        return f"({text})" if inner else text
+
+    return draw
 
 
 def _listed(shape: Shape, depth: int) -> Iterator[str]:
-    operands = [f"({inner})" for inner in _listed(shape, depth - 1)] if depth else list(_DIGITS)
+    operands = list(shape.rules.values.drawn)
+    if depth:
+        operands = [f"({inner})" for inner in _listed(shape, depth - 1)]
+    signs = [f" {sign} " for sign in shape.operators]
     for width in shape.widths:
-        slots = [operands, *[list(_OPERATORS), operands] * (width - 1)]
-        yield from map("".join, itertools.product(*slots))
+        yield from map("".join, itertools.product(operands, *[signs, operands] * (width - 1)))

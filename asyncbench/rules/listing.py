@@ -8,23 +8,24 @@ import orjson
 from asyncbench.errors import JobError
 from asyncbench.files import MAX_ITEMS, read_text
 from asyncbench.rules import expression
+from asyncbench.rules.system import Rules
 
 _CELL_EDGES = " \t\u00a0\u200b\ufeff\"',;|"  # what a spreadsheet leaves around a one-column export
 _QUESTION_MARK = re.compile(r"=\s*\??$")
-_ARITHMETIC = re.compile(r"[\d)]\s*[+*×]|[+*×]\s*[\d(]")
+_ARITHMETIC = re.compile(r"[\d)]\s*[+*×]|[+*×]\s*[\d(]|\d\s*-\s*\(|\[\[")
 
 
-def read_expressions(path: Path, notices: list[str]) -> list[str]:
+def read_expressions(path: Path, rules: Rules, notices: list[str]) -> list[str]:
     """The distinct expressions of a file that has one a line, tidied, in the file's order."""
     found: dict[str, str] = {}
     repeated = 0
     for number, line in enumerate(read_text(path, 2**30).split("\n"), 1):
         try:
-            text = _expression_in(line)
+            text = _expression_in(line, rules)
             if text and not found and _is_heading(text):
                 notices.append(f"{path}, line {number}: skipped as a heading: {text[:60]!r}")
             elif text:
-                tidy = expression.tidy(text)
+                tidy = expression.tidy(text, rules)
                 repeated += (content := expression.content(tidy)) in found
                 found.setdefault(content, tidy)
         except JobError as error:
@@ -38,7 +39,7 @@ def read_expressions(path: Path, notices: list[str]) -> list[str]:
     return list(found.values())
 
 
-def _expression_in(line: str) -> str:
+def _expression_in(line: str, rules: Rules) -> str:
     line = line.strip(_CELL_EDGES)
     if line.startswith("{"):  # a row as `asyncbench data` writes it
         try:
@@ -46,10 +47,10 @@ def _expression_in(line: str) -> str:
             text = str(row["input"])
         except (orjson.JSONDecodeError, KeyError):
             raise JobError('a JSON row must be an object with an "input"') from None
-        value = str(expression.evaluate(expression.tidy(text)))
+        value = str(rules.evaluate(expression.tidy(text, rules)))
         if str(row.get("target", value)) != value:
             raise JobError(
-                f"its target is {row['target']!r}, but with + first the value is {value}"
+                f"its target is {row['target']!r}, but by these rules the value is {value}"
             )
         return text
     return _QUESTION_MARK.sub("", line.partition("#")[0].rstrip(_CELL_EDGES))

@@ -3,6 +3,7 @@
 import itertools
 import operator
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,6 +33,7 @@ class Matrix:
 @dataclass(frozen=True)
 class Matrices(Values):
     noun = "matrix"
+    described = "matrices such as [[1,2],[3,4]]"
     drawn = tuple(itertools.starmap(_LAYOUT.format, itertools.product(range(4), repeat=4)))
     examples = tuple(
         _LAYOUT.format(*entries)
@@ -39,9 +41,9 @@ class Matrices(Values):
     )
     typed = r"\s*".join(map(re.escape, "[[n,n],[n,n]]")).replace("n", "-?[0-9]+")
 
-    @staticmethod
-    def operand(text: str) -> Matrix:
-        return Matrix(tuple(map(int, text[2:-2].replace("],[", ",").split(","))))
+    @property
+    def operand(self) -> Callable[[str], Matrix]:
+        return lambda text: Matrix(tuple(map(int, text[2:-2].replace("],[", ",").split(","))))
 
     @property
     def subject(self) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -44,14 +44,15 @@ def read_term(text: str) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Polynomials(Values):
-    noun = "polynomial"
+    noun = "term"
+    described = "terms such as 7, x and 3x^2 (powers up to 9)"
     drawn = (*"0123456789", "x", *(f"{factor}x" for factor in range(2, 10)))
     examples = ("11x", "14", "2x", "2", "13x", "x", "4")
     typed = r"[0-9]*x(?:\^[0-9](?![0-9]))?|[0-9]+"  # one digit of power keeps products small
 
-    @staticmethod
-    def operand(text: str) -> Polynomial:
-        return Polynomial.of([read_term(text)])
+    @property
+    def operand(self) -> Callable[[str], Polynomial]:
+        return lambda text: Polynomial.of([read_term(text)])
 
     @property
     def subject(self) -> str:

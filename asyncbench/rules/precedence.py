@@ -103,5 +103,10 @@ def read_precedence(text: str | None, associativity: str | None) -> Precedence:
     return Precedence(levels, associativity == "right")
 
 
+def drawn_operators(text: str | None, precedence: Precedence) -> str:
+    """Those named. `ordinary` is the control for the paper's task, so it gets the same items."""
+    return (ADDITION_FIRST if text == "ordinary" else precedence).operators
+
+
 def _in_order(signs: str) -> str:
     return "".join(sign for sign in OPERATORS if sign in signs)

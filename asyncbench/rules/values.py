@@ -1,7 +1,7 @@
 """What expressions are made of: whole numbers here, and the base of the other kinds."""
 
 import operator
-import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,14 +11,19 @@ Operations = Mapping[str, Callable[[Any, Any], Any]]
 
 
 @dataclass(frozen=True)
-class Values:
+class Values(ABC):
     """A kind of value. Its wording and spelling are in prompts, and so in cache keys."""
 
     noun: ClassVar[str]
+    described: ClassVar[str]  # its operands, for an error message
     drawn: ClassVar[tuple[str, ...]]  # the operands of generated expressions
     examples: ClassVar[tuple[str, ...]]  # seven operands that are never drawn
     typed: ClassVar[str]  # a pattern for an operand as a person types it
-    operand: ClassVar[Callable[[str], Any]]  # from a tidy operand, which has no spaces
+
+    @property
+    @abstractmethod
+    def operand(self) -> Callable[[str], Any]:
+        """What reads a tidy operand, which has no spaces."""
 
     @property
     def subject(self) -> str:
@@ -26,7 +31,7 @@ class Values:
 
     @property
     def answer_form(self) -> str:
-        return f"<{self.noun}>"
+        return "<number>"
 
     @property
     def proviso(self) -> str:
@@ -37,9 +42,6 @@ class Values:
     def operations(self) -> Operations:
         return {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
-    def tidy(self, typed: str) -> str:
-        return re.sub(r"\s|(?<![0-9])0+(?=[0-9])", "", typed)
-
     def reduce(self, value: Any) -> Any:
         return value
 
@@ -49,11 +51,15 @@ class Values:
 
 @dataclass(frozen=True)
 class Numbers(Values):
+    described = "whole numbers"
     noun = "number"
     drawn = tuple("0123456789")
     examples: ClassVar[tuple[str, ...]] = ("11", "14", "2", "2", "13", "1", "4")
     typed = r"[0-9]+"
-    operand = int
+
+    @cached_property
+    def operand(self) -> Callable[[str], int]:
+        return int
 
 
 @dataclass(frozen=True)

@@ -1,46 +1,77 @@
-"""Writing a job's datasets as JSONL."""
+"""Writing a job's datasets as JSONL: plain rows, or chats to fine-tune on."""
 
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import orjson
 
 from asyncbench.errors import JobError
 from asyncbench.tasks.datasets import Dataset
-from asyncbench.tasks.prompts import rationale
+from asyncbench.tasks.prompts import Prompt, PromptMaker
+from asyncbench.tasks.task import Task
 from asyncbench.types import Item
+
+Row = Callable[[Item], object]
 
 
 def write_datasets(
-    datasets: list[Dataset], folder: Path, *, calibration: bool, force: bool
+    datasets: list[Dataset],
+    folder: Path,
+    chat: PromptMaker | None,
+    *,
+    calibration: bool,
+    force: bool,
 ) -> dict[Path, int]:
     """The files written and their row counts. Nothing is written if any would be lost."""
-    files: dict[Path, bytes] = {}
+    files: dict[Path, tuple[Row, Iterable[Item]]] = {}
+    suffix = "chat.jsonl" if chat else "jsonl"
     for dataset in datasets:
         stem = re.sub(r"\W+", "-", dataset.name).strip("-").lower() or "dataset"
-        if (path := folder / f"{stem}.jsonl") in files:
+        if (path := folder / f"{stem}.{suffix}") in files:
             raise JobError(f"two datasets would be written to {path}; rename {dataset.name}")
-        files[path] = _rows(dataset.test)
-        if calibration:
-            files[folder / f"{stem}.calibration.jsonl"] = _rows(dataset.pool)
+        row = partial(_chat, chat(dataset.task)) if chat else partial(_plain, dataset.task)
+        files[path] = row, dataset.test
+        # Chats are for training, which must never be on the test items for want of others.
+        if calibration or (chat and dataset.pool.most):
+            files[folder / f"{stem}.calibration.{suffix}"] = row, dataset.pool
     try:
-        for path, rows in files.items():
-            if not force and path.exists() and path.read_bytes() != rows:
+        for path, contents in files.items():
+            if not force and path.exists() and not _holds(path, _lines(*contents)):
                 raise JobError(f"{path} exists with other contents; use --force or another --out")
         folder.mkdir(parents=True, exist_ok=True)
-        for path, rows in files.items():
-            path.write_bytes(rows)
+        return {path: _write(path, _lines(*contents)) for path, contents in files.items()}
     except OSError as error:
         raise JobError(f"cannot write {error.filename or folder}: {error.strerror}") from None
-    return {path: rows.count(b"\n") for path, rows in files.items()}
 
 
-def _rows(items: Iterable[Item]) -> bytes:
-    return b"".join(
-        orjson.dumps(
-            {"input": item.input, "target": item.target, "rationale": rationale(item)},
-            option=orjson.OPT_APPEND_NEWLINE,
-        )
-        for item in items
-    )
+def _plain(task: Task, item: Item) -> object:
+    return {"input": item.input, "target": item.target, "rationale": task.rationale(item)}
+
+
+def _chat(prompt: Prompt, item: Item) -> object:
+    messages = [*prompt.prefix(()).ask(prompt.question(item)), ("assistant", prompt.reply(item))]
+    return {"messages": [{"role": role, "content": text} for role, text in messages]}
+
+
+def _lines(row: Row, items: Iterable[Item]) -> Iterator[bytes]:
+    return (orjson.dumps(row(item), option=orjson.OPT_APPEND_NEWLINE) for item in items)
+
+
+def _holds(path: Path, lines: Iterable[bytes]) -> bool:
+    with path.open("rb") as file:
+        return all(old == new for old, new in itertools.zip_longest(file, lines))
+
+
+def _write(path: Path, lines: Iterable[bytes]) -> int:
+    """A file that is cut short would pass for a smaller dataset, so it gets its name last."""
+    draft = path.with_name(f"{path.name}.part")
+    try:
+        with draft.open("wb") as file:
+            count = sum(1 for _ in map(file.write, lines))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return count

@@ -5,9 +5,12 @@ Every character here is part of a cache key. Rewording makes every user pay agai
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-from asyncbench.rules.expression import worked_steps
+from asyncbench.errors import JobError
+from asyncbench.tasks.rule_task import RuleTask
+from asyncbench.tasks.task import Task
 from asyncbench.types import Item, Message, Prefix, Shots
 
 Layout = Literal["turns", "single"]
@@ -39,9 +42,19 @@ class Prompt:
         """The shots as the opening of a single user message."""
         return "".join(f"{self.question(shot)}\n{self.solution(shot)}\n\n" for shot in shots)
 
+    def reply(self, item: Item) -> str:
+        """All that a model would ideally write."""
+        return self.solution(item)
+
+
+PromptMaker = Callable[[Task], Prompt]
+
 
 class PaperPrompt(Prompt):
     """The paper's layout, whose shots are numbered and worded unlike its question."""
+
+    def reply(self, item: Item) -> str:
+        return _with_answer(self.solution, item)
 
     def lead(self, shots: Shots) -> str:
         examples = "".join(
@@ -51,35 +64,35 @@ class PaperPrompt(Prompt):
         return f"Q: Given the following examples:\n{examples}" if shots else "Q: "
 
 
-def rationale(item: Item) -> str:
-    return "\n".join(worked_steps(item.input))
+def _with_answer(solution: Render, item: Item) -> str:
+    return f"{solution(item)}\nAnswer: {item.target}"
 
 
-def _steps_as_list(item: Item) -> str:
-    return f"Steps: [{', '.join([*worked_steps(item.input), item.target])}]"
+def _as_list(steps: list[str]) -> str:
+    return f"Steps: [{', '.join(steps)}]"
 
 
-def _steps_as_lines(item: Item) -> str:
-    return "\n".join(["Steps:", *worked_steps(item.input), item.target])
+def _as_lines(steps: list[str]) -> str:
+    return "\n".join(["Steps:", *steps])
 
 
-_RULE = "You simplify arithmetic expressions in which + has priority over *."
-_ENDING = "End with a last line of the form 'Answer: <number>'."
-# The generator draws single digits, so it never makes these.
-BASIC_EXAMPLES = (Item(0, "11 + 14 * 2", "50"), Item(1, "2 * (13 * 1 + 4)", "130"))
+def _paper_prompt(name: str, lay_out: Callable[[list[str]], str], task: Task) -> Prompt:
+    if not isinstance(task, RuleTask):
+        raise JobError(f"the prompt {name} is for expressions under a rule system; use chat")
+    rule = task.rules.words
 
+    def solution(item: Item) -> str:
+        return lay_out([*task.rationale(item).splitlines(), item.target])
 
-def _paper_prompt(name: str, solution: Render) -> Prompt:
     examples = (
-        f"Expression: {item.input}\n{solution(item)}\nAnswer: {item.target}"
-        for item in BASIC_EXAMPLES
+        f"Expression: {item.input}\n{_with_answer(solution, item)}" for item in task.basic_examples
     )
-    task = f"{_RULE} Brackets still come first. Show your steps as below. {_ENDING}"
+    brief = f"{task.instruction} Brackets still come first. Show your steps as below. {task.ending}"
     return PaperPrompt(
         name,
-        system="\n\n".join([task, *examples]),
+        system="\n\n".join([brief, *examples]),
         question=lambda item: (
-            f"Simplify the following expression {item.input} where + has priority over *.\n"
+            f"Simplify the following expression {item.input} where {rule}.\n"
             "A: Let's think step by step."
         ),
         solution=solution,
@@ -87,14 +100,18 @@ def _paper_prompt(name: str, solution: Render) -> Prompt:
     )
 
 
-BUILT_IN = {
-    "pv1": _paper_prompt("pv1", _steps_as_list),
-    "pv2": _paper_prompt("pv2", _steps_as_lines),
-    "chat": Prompt(
+def chat_prompt(task: Task) -> Prompt:
+    return Prompt(
         "chat",
-        system=f"{_RULE} Work step by step. {_ENDING}",
+        system=f"{task.instruction} Work step by step. {task.ending}".strip(),
         question=lambda item: item.input,
-        solution=lambda item: "\n".join([*worked_steps(item.input), f"Answer: {item.target}"]),
+        solution=lambda item: "\n".join(filter(None, [task.rationale(item), task.show(item)])),
         layout="turns",
-    ),
+    )
+
+
+BUILT_IN: dict[str, PromptMaker] = {
+    "pv1": partial(_paper_prompt, "pv1", _as_list),
+    "pv2": partial(_paper_prompt, "pv2", _as_lines),
+    "chat": chat_prompt,
 }

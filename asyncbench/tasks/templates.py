@@ -6,24 +6,31 @@ from jinja2 import StrictUndefined, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from asyncbench.errors import JobError
-from asyncbench.rules.expression import worked_steps
-from asyncbench.tasks.prompts import Render, rationale
+from asyncbench.tasks.task import Task
 from asyncbench.types import Item
 
-_COLUMNS: dict[str, Callable[[Item], object]] = {
-    "input": lambda item: item.input,
-    "target": lambda item: item.target,
-    "rationale": rationale,
-    "steps": lambda item: list(worked_steps(item.input)),
+Template = Callable[[Task, Item], str]
+
+_COLUMNS: dict[str, Callable[[Task, Item], object]] = {
+    "instruction": lambda task, _: task.instruction,
+    "ending": lambda task, _: task.ending,
+    "input": lambda _, item: item.input,
+    "target": lambda _, item: item.target,
+    "rationale": lambda task, item: task.rationale(item),
+    "steps": lambda task, item: task.rationale(item).splitlines(),
 }
 # A question that could show its target would leak it, and a system message serves all items.
-_VISIBLE = {"system": [], "question": ["input"], "solution": list(_COLUMNS)}
+_VISIBLE = {
+    "system": ["instruction", "ending"],
+    "question": ["input"],
+    "solution": ["input", "target", "rationale", "steps"],
+}
 
 # Job files are passed around, and running one should run no code.
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined)
 
 
-def compile_template(part: str, source: str, place: str) -> Render:
+def compile_template(part: str, source: str, place: str) -> Template:
     try:
         used = meta.find_undeclared_variables(_JINJA.parse(source))
         template = _JINJA.from_string(source)
@@ -32,7 +39,7 @@ def compile_template(part: str, source: str, place: str) -> Render:
     except RecursionError:
         raise JobError(f"{place} {part}: is nested too deeply") from None
     if unknown := sorted(used.difference(_VISIBLE[part])):
-        visible = ", ".join(_VISIBLE[part]) or "no column"
+        visible = ", ".join(_VISIBLE[part])
         raise JobError(f"{place} {part}: cannot use {unknown[0]!r}; it can use {visible}")
     if part == "question" and not used:
         raise JobError(f"{place} question: never shows the item; add {{{{ input }}}}")
@@ -41,9 +48,9 @@ def compile_template(part: str, source: str, place: str) -> Render:
             f"{place} solution: never shows the answer; add {{{{ rationale }}}} or {{{{ target }}}}"
         )
 
-    def render(item: Item) -> str:
+    def render(task: Task, item: Item) -> str:
         try:
-            text = template.render({column: _COLUMNS[column](item) for column in used})
+            text = template.render({column: _COLUMNS[column](task, item) for column in used})
             return text.encode().decode()  # refuses half a character
         except Exception as error:  # a template can raise whatever its expressions can
             raise JobError(f"{place} {part}: fails on {item.input[:60]!r}: {error}") from None

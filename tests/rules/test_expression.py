@@ -5,8 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asyncbench import JobError
-from asyncbench.rules.expression import MAX_LENGTH, ORDINARY, content, evaluate, tidy, worked_steps
+from asyncbench.rules import expression
+from asyncbench.rules.expression import MAX_LENGTH, content
+from asyncbench.rules.system import Rules
 from tests.support.oracle import addition_first, ordinary
+
+RULES = Rules()
+evaluate, worked_steps = RULES.evaluate, RULES.steps
+
+
+def tidy(text):
+    return expression.tidy(text, RULES)
+
 
 expressions = st.recursive(
     st.integers(0, 10**25).map(str) | st.integers(0, 9).map(str),
@@ -21,7 +31,7 @@ expressions = st.recursive(
 @given(expressions)
 def test_values_agree_with_an_independent_evaluator(text):
     assert evaluate(text) == addition_first(text)
-    assert evaluate(text, ORDINARY) == ordinary(text)
+    assert RULES.ordinary.evaluate(text) == ordinary(text)
 
 
 @given(expressions)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from asyncbench import JobError
 from asyncbench.rules.generator import Shape
-from asyncbench.tasks.datasets import generated
+from asyncbench.tasks.rule_datasets import generated
 from tests.support.oracle import addition_first, ordinary
 from tests.support.project import log
 
@@ -24,7 +24,7 @@ def inputs(items):
 @given(shapes, st.integers(0, 99))
 def test_generated_items_are_distinct_right_and_a_prefix_of_a_larger_set(shape, seed):
     items = generated("d", shape, 40, 0, seed).test
-    assert items[:15] == generated("d", shape, 15, 0, seed).test
+    assert list(items[:15]) == list(generated("d", shape, 15, 0, seed).test)
     assert len(set(inputs(items))) == 40
     for item in items:
         assert item.target == str(addition_first(item.input))

@@ -1,4 +1,6 @@
+from asyncbench.rules.system import Rules
 from asyncbench.tasks.prompts import BUILT_IN
+from asyncbench.tasks.rule_task import RuleTask
 from asyncbench.types import Item
 
 # The two worked examples of arXiv 2509.01267.
@@ -10,7 +12,7 @@ ITEM = Item(2, "((3*5+4) + (2 + 9 * 0))", "27")
 
 
 def test_pv1_is_the_papers_prompt_character_for_character():
-    prompt = BUILT_IN["pv1"]
+    prompt = BUILT_IN["pv1"](RuleTask(Rules()))
     assert prompt.prefix(SHOTS).lead + prompt.question(ITEM) == (
         "Q: Given the following examples:\n"
         "Computations example1:\n"
@@ -28,7 +30,7 @@ def test_pv1_is_the_papers_prompt_character_for_character():
 
 def test_pv2_has_one_step_a_line():
     steps = "Steps:\n4 + 0 = 4\n3 + 1 = 4\n2 + 4 = 6\n4 + 6 = 10\n4 * 10 = 40\n40\n\n"
-    assert BUILT_IN["pv2"].prefix(SHOTS).lead.endswith(steps)
+    assert BUILT_IN["pv2"](RuleTask(Rules())).prefix(SHOTS).lead.endswith(steps)
 
 
 def ask_one(project, server, prompt):

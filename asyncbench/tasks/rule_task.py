@@ -1,0 +1,52 @@
+"""The task of simplifying expressions under a rule system."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from asyncbench.rules import expression
+from asyncbench.rules.answers import read_value
+from asyncbench.rules.system import Rules
+from asyncbench.types import Item, Verdict
+
+# A chain shows its shots again each time that it gains one.
+_steps = lru_cache(maxsize=2048)(Rules.steps)
+
+
+@dataclass(frozen=True)
+class RuleTask:
+    rules: Rules
+
+    @property
+    def instruction(self) -> str:
+        return f"You simplify {self.rules.values.subject} in which {self.rules.words}."
+
+    @property
+    def ending(self) -> str:
+        return f"End with a last line of the form 'Answer: {self.rules.values.answer_form}'."
+
+    @property
+    def basic_examples(self) -> list[Item]:
+        """What the paper's prompts show even at 0 shots. The generator never makes these."""
+        a, b, c, d, e, f, g = self.rules.values.examples
+        signs = self.rules.precedence.operators
+        first, middle, last = signs[0], signs[len(signs) // 2], signs[-1]
+        texts = f"{a} {first} {b} {last} {c}", f"{d} {last} ({e} {middle} {f} {first} {g})"
+        return [self.item(index, text) for index, text in enumerate(texts)]
+
+    def item(self, index: int, text: str) -> Item:
+        return Item(index, text, str(self.rules.evaluate(text)))
+
+    def rationale(self, item: Item) -> str:
+        return "\n".join(_steps(self.rules, item.input))
+
+    def show(self, item: Item) -> str:
+        return f"Answer: {item.target}"
+
+    def content(self, item: Item) -> str:
+        return expression.content(item.input)
+
+    def score(self, item: Item, reply: str) -> Verdict:
+        answer = read_value(self.rules.values, reply)
+        if answer is None:
+            return Verdict("unparsed")
+        return Verdict("correct" if answer == item.target else "wrong", answer)
