@@ -1,7 +1,7 @@
 """report.html: one file that works offline, and its figures as SVG."""
 
 import base64
-import math
+import uuid
 from hashlib import sha256
 from importlib import resources
 from pathlib import Path
@@ -11,11 +11,12 @@ import jinja2
 from markupsafe import Markup
 
 from asyncbench.display.text import dollars, plural
-from asyncbench.errors import JobError
 from asyncbench.report.page import effort_plots, gallery, paper, sections
-from asyncbench.report.page.cells import bounds, grouped, name_by
+from asyncbench.report.page.cells import grouped, name_by
 from asyncbench.report.page.items import Items
 from asyncbench.report.page.progress import courses
+from asyncbench.report.page.tables import accuracy_tables
+from asyncbench.report.sheets import _entry, _interval, _p, _percent
 from asyncbench.report.study import Study
 from asyncbench.verdicts import cell_name
 
@@ -24,15 +25,14 @@ _SCRIPTS = ("data.js", "entries.js", "browser.js")
 
 def write_page(study: Study, folder: Path) -> Path:
     contents = _contents(study)
-    path, draft = folder / "report.html", folder / "report.partial"
+    path, draft = folder / "report.html", folder / f".{uuid.uuid4().hex}.partial"
+    gallery.save(contents["galleries"].values(), folder / "figures")
     try:
-        gallery.save(contents["galleries"].values(), folder / "figures")
-        # Line ends stay as they are, since the policy names the script by its hash.
         with draft.open("w", encoding="utf-8", newline="") as file:
             file.writelines(_templates().get_template("page.html").generate(contents))
         draft.replace(path)
-    except OSError as error:
-        raise JobError(f"cannot write {error.filename or path}: {error.strerror}") from None
+    finally:
+        draft.unlink(missing_ok=True)
     return path
 
 
@@ -44,18 +44,24 @@ def _contents(study: Study) -> dict[str, Any]:
     ]
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     in_dollars = effort_plots.in_dollars(cells)
+    widest_gap = max((abs(end) for each in study.comparisons for end in each["ci95"]), default=0)
+    suspects = {
+        (shot["source"], shot["input"]): shot
+        for run in study.runs
+        for shot in run.summary.get("suspect_shots", [])
+    }
     return {
+        "served": list(dict.fromkeys(name for cell in cells for name in cell["served_models"])),
         "runs": study.runs,
         "cells": cells,
         "comparisons": study.comparisons,
         "contests": sections.contests(cells, study.comparisons),
-        "span": 2.1 * max((abs(end) for c in study.comparisons for end in c["ci95"]), default=0)
-        or 1,
-        "tables": sections.tables(cells),
+        "gap_scale": 2.1 * widest_gap or 1,
+        "tables": accuracy_tables(cells),
         "families": grouped(cells, lambda cell: name_by(cell, "model", "prompt")),
         "paper_models": paper.MODELS,
         "chains": grouped(chains, lambda course: f"{course.model} · {course.prompt}"),
-        "suspects": [shot for run in study.runs for shot in run.summary.get("suspect_shots", [])],
+        "suspects": list(suspects.values()),
         "in_dollars": in_dollars,
         "without_cost": sum(effort_plots.effort(cell, in_dollars) is None for cell in cells),
         "galleries": gallery.draw_all(cells, chains),
@@ -81,15 +87,14 @@ def _templates() -> jinja2.Environment:
     environment.filters |= {
         "plural": plural,
         "dollars": dollars,
-        "bounds": bounds,
         "cell_name": cell_name,
-        "notes": sections.notes,
+        "entry": _entry,
+        "ends": _interval,
+        "p_value": _p,
         "failure_columns": sections.failure_columns,
         "row_name": sections.row_name,
         "commas": "{:,}".format,
-        "percent": lambda share: f"{100 * share:.1f}",
+        "percent": _percent,
         "place": "{:.1%}".format,
-        "floor": math.floor,
-        "ceil": math.ceil,
     }
     return environment

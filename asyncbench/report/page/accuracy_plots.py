@@ -7,7 +7,6 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from asyncbench.report.page.canvas import (
     GROUND,
@@ -22,12 +21,14 @@ from asyncbench.report.page.canvas import (
     key,
     label,
     share_axis,
+    whole_numbers,
 )
 from asyncbench.report.page.cells import bounds, grouped, name_by, shortfall, varying
 from asyncbench.run_files import Row
 from asyncbench.verdicts import cell_name
 
 _MOST_BANDS = 8
+_CREDIT = "◇ as published in arXiv 2509.01267, for other models and data"
 _OPEN_RANGE: dict[str, Any] = {"linestyle": (0, (1, 1)), "linewidth": 3}
 _PAPERS: dict[str, Any] = {
     "marker": "D",
@@ -39,32 +40,32 @@ _PAPERS: dict[str, Any] = {
 
 def by_strategy(cells: list[Row], palette: dict[str, str]) -> Iterator[Plot]:
     """For each dataset, a band for each model and prompt, with a line for each strategy."""
-    for dataset, own in grouped(cells, lambda cell: cell["dataset"]).items():
+    for own in grouped(cells, lambda cell: cell["dataset"]).values():
         fields = varying(own, "model", "prompt") or ["model"]
         title = name_by(own[0], "dataset", *(f for f in ("model", "prompt") if f not in fields))
         bands = [
             band
             for model in grouped(own, lambda cell: cell["model"]).values()
             for family in grouped(model, lambda cell: cell["prompt"]).values()
-            for band in batches(_at_one_shot_count(family), len(SERIES))
+            for band in batches(_at_one_shot_count(family, list(palette)), len(SERIES))
         ]
         for some in batches(bands, _MOST_BANDS):
             height = 1.0 + 0.135 * max(7, sum(len(band) + 1 for band in some))
-            yield Plot(title or dataset, partial(_draw_bands, some, fields, palette), height)
+            yield Plot(f"Strategies: {title}", partial(_draw_bands, some, fields, palette), height)
 
 
-def _at_one_shot_count(cells: list[Row]) -> list[Row]:
+def _at_one_shot_count(cells: list[Row], order: list[str]) -> list[Row]:
     """Of a sweep, the count at which most strategies meet; of several such, the largest."""
     by_count = grouped((cell for cell in cells if cell["shots"]), lambda cell: cell["shots"])
     best = max(by_count, key=lambda shots: (len(by_count[shots]), shots), default=0)
-    return sorted((c for c in cells if c["shots"] in (0, best)), key=lambda cell: cell["shots"])
+    kept = (cell for cell in cells if cell["shots"] in (0, best))
+    return sorted(kept, key=lambda cell: order.index(cell["strategy"]))
 
 
 def _draw_bands(
     bands: list[list[Row]], fields: list[str], palette: dict[str, str], axes: Axes
 ) -> list[Artist]:
     keys: dict[object, Artist] = {}
-    others: dict[object, Artist] = {}
     place, middles = 0, []
     for band in bands:
         if place:
@@ -78,13 +79,12 @@ def _draw_bands(
                 axes.plot(cell["accuracy"], place, "o", color=colour, clip_on=False, zorder=3)
             else:
                 axes.plot([low, high], [place] * 2, color=colour, **_OPEN_RANGE)
-                others["open"] = key("incomplete: possible range", **_OPEN_RANGE)
             if note := shortfall(cell):
                 x, side = (low - 0.02, "right") if low > 1 - high else (high + 0.02, "left")
                 axes.text(x, place, note, ha=side, va="center", size=7.5, color=MUTED)
             if len(cell["paper"]) == 1:
                 axes.plot(*cell["paper"].values(), place, clip_on=False, zorder=2.5, **_PAPERS)
-                others["paper"] = key("the paper (other model, data)", **_PAPERS)
+                axes.set_title(_CREDIT, loc="right", size=7.5, color=MUTED)
             keys[cell["strategy"], cell["shots"]] = key(cell_name(cell), colour, marker="o")
         place += 1
     names = ["\n".join(label(band[0][field], 20) for field in fields) for band in bands]
@@ -92,7 +92,7 @@ def _draw_bands(
     axes.set_ylim(place, 0)
     axes.grid(axis="y", visible=False)
     share_axis(axes, "x")
-    return [*keys.values(), *others.values()]
+    return [*keys.values(), *_open_range_key([cell for band in bands for cell in band])]
 
 
 def by_shots(cells: list[Row], palette: dict[str, str]) -> Iterator[Plot]:
@@ -115,7 +115,9 @@ def by_shots(cells: list[Row], palette: dict[str, str]) -> Iterator[Plot]:
             else:
                 tones = [palette[cell["strategy"]] for cell in ends]
             title = name_by(own[0], "model", "dataset")
-            yield Plot(title, partial(_draw_lines, list(zip(names, tones, some, strict=True))))
+            yield Plot(
+                f"Shots: {title}", partial(_draw_lines, list(zip(names, tones, some, strict=True)))
+            )
 
 
 def _draw_lines(lines: list[tuple[str, str, list[Row]]], axes: Axes) -> list[Artist]:
@@ -133,13 +135,16 @@ def _draw_lines(lines: list[tuple[str, str, list[Row]]], axes: Axes) -> list[Art
                 axes.plot([_true_shots(cell)] * 2, bounds(cell), color=colour, **_OPEN_RANGE)
         keys.append(key(name, colour, marker=marker))
     cells = [cell for _, _, line in lines for cell in line]
-    if not all(cell["complete"] for cell in cells):
-        keys.append(key("incomplete: possible range", **_OPEN_RANGE))
     short = any(map(shortfall, cells))
     axes.set_xlabel("shots found, mean over repeats (fewer than asked for)" if short else "shots")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    whole_numbers(axes.xaxis)
     share_axis(axes, "y")
-    return keys
+    return [*keys, *_open_range_key(cells)]
+
+
+def _open_range_key(cells: list[Row]) -> list[Artist]:
+    complete = all(cell["complete"] for cell in cells)
+    return [] if complete else [key("incomplete: possible range", **_OPEN_RANGE)]
 
 
 def _true_shots(cell: Row) -> float:

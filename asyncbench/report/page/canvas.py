@@ -12,9 +12,10 @@ from xml.etree import ElementTree
 import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from asyncbench.display.text import printable
 from asyncbench.report.page.cells import Member
@@ -97,7 +98,8 @@ def to_svg(plot: Plot, name: str) -> str:
                 handles=keys,
                 loc="outside lower center",
                 ncols=columns,
-                handletextpad=0.2,
+                handlelength=1.3,
+                handletextpad=0.3,
                 columnspacing=1.2,
             )
         lines = -(-len(keys) // columns) * (2 if any("\n" in text for text in labels) else 1)
@@ -136,9 +138,13 @@ def share_axis(axes: Axes, which: Literal["x", "y"]) -> None:
     (axes.xaxis if which == "x" else axes.yaxis).set_major_formatter(PercentFormatter(1, 0))
 
 
+def whole_numbers(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+
+
 def amount_axis(axes: Axes, amounts: list[float], title: str, unit: str = "") -> None:
     """From 0, or logarithmic where that would squeeze most amounts into a corner."""
-    if min(amounts) > 0 and max(amounts) > 30 * min(amounts):
+    if min(amounts) > 0 and max(amounts) > 25 * min(amounts):
         axes.set_xscale("log")
         axes.minorticks_off()
         title += " (log scale)"

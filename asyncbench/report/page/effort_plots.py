@@ -6,7 +6,6 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from asyncbench.report.page.canvas import (
     MARKERS,
@@ -16,6 +15,7 @@ from asyncbench.report.page.canvas import (
     batches,
     key,
     share_axis,
+    whole_numbers,
 )
 from asyncbench.report.page.cells import grouped, name_by, shortfall, varying
 from asyncbench.report.page.progress import Course
@@ -29,7 +29,7 @@ def chains(courses: list[Course]) -> Iterator[Plot]:
     for model, own in grouped(courses, lambda course: course.model).items():
         alike = grouped(own, lambda course: f"{course.source} · {course.prompt}")
         for some in batches(list(alike.items()), len(_CHAIN_COLOURS)):
-            yield Plot(model, partial(_draw_chains, some))
+            yield Plot(f"Chains: {model}", partial(_draw_chains, some))
 
 
 def _draw_chains(groups: list[tuple[str, list[Course]]], axes: Axes) -> list[Artist]:
@@ -42,9 +42,11 @@ def _draw_chains(groups: list[tuple[str, list[Course]]], axes: Axes) -> list[Art
             axes.step(steps, counts, where="post", color=colour, alpha=0.75, linewidth=1.1)
             axes.plot(course.steps, found, "o", color=colour, markersize=3.5)
         keys.append(key(name, colour, marker="o"))
-    axes.set(xlabel="calibration items asked (a line for each repeat)", ylabel="shots found")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    axes.set_ylabel("shots found")
+    whole_numbers(axes.xaxis)
+    whole_numbers(axes.yaxis)
+    lengths: list[float] = [course.steps for _, repeats in groups for course in repeats]
+    amount_axis(axes, lengths, "calibration items asked, in each repeat")
     return keys
 
 
@@ -68,7 +70,7 @@ def by_cost(cells: list[Row], palette: dict[str, str]) -> Iterator[Plot]:
         title = name_by(own[0], "dataset", *(f for f in ("model", "prompt") if f not in fields))
         families = grouped(own, lambda cell: (cell["model"], cell["prompt"]))
         for some in batches(list(families.values()), len(MARKERS)):
-            yield Plot(title, partial(_draw_costs, some, fields, palette, dollars))
+            yield Plot(f"Cost: {title}", partial(_draw_costs, some, fields, palette, dollars))
 
 
 def _draw_costs(
@@ -83,7 +85,9 @@ def _draw_costs(
             lows, highs = ([cell["ci95"][end] for cell in cells] for end in (0, 1))
             axes.vlines(amounts, lows, highs, color=colour, alpha=0.4, linewidth=0.9)
             axes.plot(amounts, [c["accuracy"] for c in cells], marker, color=colour, clip_on=False)
-            tones[strategy] = key(strategy, colour, linestyle="-", linewidth=4)
+            tones[strategy] = key(
+                strategy, colour, linestyle="-", linewidth=4, solid_capstyle="butt"
+            )
             points += zip(amounts, cells, strict=True)
         if fields:
             shapes.append(key(name_by(family[0], *fields), marker=marker))

@@ -47,9 +47,9 @@ def draw_all(cells: list[Row], courses: list[Course]) -> dict[str, Gallery]:
 def _draw(kind: str, plots: Iterable[Plot]) -> Gallery:
     wanted, pictures = list(plots), []
     for number, plot in enumerate(wanted[:MOST_OF_A_KIND], 1):
-        slug = "-".join(re.findall("[a-z0-9]+", plot.title.lower()))[:60]
+        slug = "-".join(re.findall("[a-z0-9]+", plot.title.lower())[1:])[:60]
         svg = to_svg(plot, file := f"{kind}-{number:02}-{slug}.svg")
-        pictures.append(Picture(file, svg, Markup(inline(svg, f"{kind}: {plot.title}"))))
+        pictures.append(Picture(file, svg, Markup(inline(svg, plot.title))))
     return Gallery(pictures, len(wanted) - len(pictures))
 
 

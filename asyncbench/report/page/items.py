@@ -2,23 +2,20 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import Any, get_args
 
 import orjson
 
 from asyncbench.report.page.cells import full_name
 from asyncbench.report.page.texts import LEFT_OUT, NONE, Texts, packed
 from asyncbench.report.study import Study
-from asyncbench.rules.diagnosis import KINDS, Diagnosis, diagnoser
+from asyncbench.rules.diagnosis import KINDS
 from asyncbench.run_files import FIELDS, Row
 from asyncbench.types import Status
 
 # Of compressed text, so that a browser opens the page however long the replies are.
 MOST_BYTES = {"items": 24 * 10**6, "prompts": 24 * 10**6, "replies": 100 * 10**6}
-
-Diagnose = Callable[[str, str, str], Diagnosis]
 
 
 @dataclass
@@ -31,7 +28,7 @@ class Totals:
 
     def add_reply(self, row: Row) -> None:
         self.replies += 1
-        parts = self.tokens, row["input_tokens"], row["output_tokens"]
+        parts: list[Any] = [self.tokens, row["input_tokens"], row["output_tokens"]]
         self.tokens = None if None in parts else sum(parts)
 
 
@@ -43,10 +40,8 @@ class Items:
         self.texts = {name: Texts(most) for name, most in MOST_BYTES.items()}
         self.totals = [Totals() for _ in study.cells]
         self.rows = self.shortened = 0
-        tables = {cell["dataset"]: cell for cell in study.cells}
-        diagnosers = {name: diagnoser(study.table_of(cell)) for name, cell in tables.items()}
         for index, row in study.rows():
-            self._add(index, row, diagnosers[row["dataset"]])
+            self._add(index, row)
         for texts in self.texts.values():
             texts.close_block()
 
@@ -68,19 +63,18 @@ class Items:
             }
         )
 
-    def _add(self, index: int, row: Row, diagnose: Diagnose | None) -> None:
-        totals, diagnosis = self.totals[index], None
+    def _add(self, index: int, row: Row) -> None:
+        totals, run = self.totals[index], self._study.cells[index]["run"]
         if row["status"] != "error":
             totals.add_reply(row)
-        if diagnose and row["status"] == "wrong":
-            diagnosis = diagnose(row["input"], row["reply"], row["answer"])
+        if diagnosis := self._study.diagnose(run, row):
             totals.mistakes[diagnosis.kind] += 1
         items, prompts, replies = (self.texts[name].add for name in MOST_BYTES)
         texts = {
             "input": items(row["input"]),
             "target": items(row["target"]),
             "answer": items(row["answer"]),
-            "prefix": self._prefix(self._study.cells[index]["run"], row),
+            "prefix": self._prefix(run, row),
             "question": prompts(row.get("question")),
             "reply": replies(row["reply"]),
             "reasoning": replies(row["reasoning"]),

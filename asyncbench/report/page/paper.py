@@ -4,9 +4,10 @@ From Tables 1 and 2 of "Iterative In-Context Learning to Enhance LLMs Abstract R
 Case-Study of Algebraic Tasks" (arXiv 2509.01267). Its figures print no numbers.
 """
 
-from typing import Any
-
 from asyncbench.report.study import Study
+from asyncbench.rules.precedence import ADDITION_FIRST
+from asyncbench.rules.system import rules_of
+from asyncbench.run_files import Row
 
 MODELS = {
     "GMN2.0": "gemini-2.0-flash-exp",
@@ -60,7 +61,7 @@ _THINKING = {
 }
 
 
-def published(study: Study, cell: dict[str, Any]) -> dict[str, float]:
+def published(study: Study, cell: Row) -> dict[str, float]:
     """By the paper's model: the one that ours stands for, or else both that had this prompt."""
     job = study.runs[cell["run"]].job
     if cell["prompt"] in job["prompts"]:  # the user's own, whatever its name
@@ -74,28 +75,27 @@ def published(study: Study, cell: dict[str, Any]) -> dict[str, float]:
     }
 
 
-def _shape(table: dict[str, Any]) -> tuple[int, int] | None:
+def _shape(table: Row) -> tuple[int, int] | None:
     if table["task"] != "algebra" or any(map(table.get, ("test", "operands", "rule_matters"))):
+        return None
+    if rules_of(table).precedence != ADDITION_FIRST:
         return None
     return table["depth"], table["prob"] or 20
 
 
-def _column(job: dict[str, Any], cell: dict[str, Any]) -> int | None:
+def _column(job: Row, cell: Row) -> int | None:
     if cell["shots"] == 0:
         return _ZERO
     if cell["shots"] != _SHOTS:
         return None
-    strategy = job["strategies"].get(cell["strategy"], {"kind": cell["strategy"], "source": None})
-    own = _shape(job["datasets"][cell["dataset"]])
-    source = strategy["source"] and _shape(job["datasets"][strategy["source"]])
-    if strategy["kind"] == "iterative" and source == _EASY:
+    own, source = (_shape(job["datasets"][cell[name]]) for name in ("dataset", "source"))
+    names_its_source = job["strategies"].get(cell["strategy"], {}).get("source")
+    if cell["kind"] == "iterative" and names_its_source and source == _EASY:
         return _ISE
-    if strategy["source"] and source != own:
-        return None
-    return {"random": _RANDOM, "iterative": _IS}.get(strategy["kind"])
+    return {"random": _RANDOM, "iterative": _IS}.get(cell["kind"]) if source == own else None
 
 
-def _stands_for(request: dict[str, Any]) -> str | None:
+def _stands_for(request: Row) -> str | None:
     for family, keys in _THINKING.items():
         if family in request["model"]:
             setting = request["parameters"]

@@ -27,6 +27,11 @@ class Contest:
     def outcomes(self) -> Counter[str]:
         return Counter(verdict.outcome for verdict in self.verdicts)
 
+    def of_one_draw(self, outcome: str) -> int:
+        """Those that speak of the shots that were used, and not of the strategy."""
+        own = (each.comparison for each in self.verdicts if each.outcome == outcome)
+        return sum(comparison["scope"] == "shot set" for comparison in own)
+
 
 def contests(cells: list[Row], comparisons: list[Row]) -> list[Contest]:
     fields = varying(cells, "model", "dataset", "prompt")
@@ -44,45 +49,6 @@ def contests(cells: list[Row], comparisons: list[Row]) -> list[Contest]:
         Contest(f"{a} against {b}", [*map(verdict, own)])
         for (a, b), own in grouped(comparisons, sides).items()
     ]
-
-
-def notes(cell: Row) -> list[str]:
-    counts = cell["counts"]
-    missing = counts["pending"] + counts["error"]
-    found = [f"{missing:,} missing"] * bool(missing)
-    found += [
-        f"{counts[s]:,} {s}" for s in ("unparsed", "truncated", "refused", "error") if counts[s]
-    ]
-    found += filter(None, [shortfall(cell)])
-    return found + ["mixed models"] * (len(cell["served_models"]) > 1)
-
-
-def tables(cells: list[Row]) -> list[Row]:
-    made = []
-    in_grids = [(grid, cell) for cell in cells for grid in cell["grids"]]
-    for (grid, model, prompt), pairs in grouped(
-        in_grids, lambda pair: (pair[0], pair[1]["model"], pair[1]["prompt"])
-    ).items():
-        own = [cell for _, cell in pairs]
-        counts = sorted({cell["shots"] for cell in own} - {0}) or [0]
-        strategies = list(dict.fromkeys(cell["strategy"] for cell in own))
-        found = {(c["dataset"], c["strategy"], c["shots"]): c for c in own}
-        rows = [
-            (cell, shots, [found.get((d, s, shots)) or found.get((d, s, 0)) for s in strategies])
-            for d, cell in {cell["dataset"]: cell for cell in own}.items()
-            for shots in counts
-        ]
-        made.append(
-            {
-                "grid": grid,
-                "title": f"{model} · {prompt}",
-                "cells": own,
-                "headings": strategies,
-                "rows": rows,
-                "sweep": len(counts) > 1,
-            }
-        )
-    return made
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,9 @@ class Browser {
 
   pairs(hasWords) {
     const passes = this.rowFilter(hasWords);
-    const pairs = changes(this.data, Number(this.fields.before.value), Number(this.fields.after.value));
+    const { before, after } = this.fields;
+    const { pairs, unpaired } = changes(this.data, Number(before.value), Number(after.value));
+    byId("unpaired").textContent = unpaired ? `Answers that only one cell has: ${count(unpaired)}` : "";
     for (const radio of this.fields.change) {
       pairs[radio.value] = pairs[radio.value].filter((pair) => pair.some(passes));
       radio.nextElementSibling.textContent = `${CHANGES[radio.value]} ${count(pairs[radio.value].length)}`;

@@ -55,18 +55,20 @@ async function loadData() {
 
 // Rows of two cells for the same item and repeat, by what became of the answer.
 function changes(data, before, after) {
-  const { cell, repeat, item, input, target, status } = data.rows;
+  const { cell, repeat, item, status } = data.rows;
   const judged = (index) =>
     data.order.filter((row) => cell[row] === index && status[row] !== "error");
-  const identity = (row) => `${repeat[row]} ${item[row]} ${input[row]} ${target[row]}`;
+  const identity = (row) => `${data.cells[cell[row]].facets.dataset} ${item[row]} ${repeat[row]}`;
   const isRight = (row) => status[row] === "correct";
   const earlier = new Map(judged(before).map((row) => [identity(row), row]));
   const pairs = { fixed: [], broken: [], right: [], wrong: [] };
-  for (const row of judged(after)) {
+  const later = judged(after);
+  for (const row of later) {
     const old = earlier.get(identity(row));
     if (old === undefined) continue;
     const [ifWasRight, ifWasNot] = isRight(row) ? ["right", "fixed"] : ["broken", "wrong"];
     pairs[isRight(old) ? ifWasRight : ifWasNot].push([old, row]);
   }
-  return pairs;
+  const unpaired = earlier.size + later.length - 2 * Object.values(pairs).flat().length;
+  return { pairs, unpaired };
 }

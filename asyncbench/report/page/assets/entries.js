@@ -62,7 +62,7 @@ async function answerOf(data, row) {
     "div",
     "answer",
     element("h4", "", statusTag(data, row), " ", data.cells[rows.cell[row]].name),
-    kind ? element("p", "kind", kind) : null,
+    kind ? element("p", "kind", `Mistake: ${kind}`) : null,
     note === null ? null : element("p", "note", note),
     reply === null ? null : passage("reply", "reply", ...marked(reply, rows.start[row], rows.end[row])),
     answer === null ? null : passage("answer read", "", answer),
