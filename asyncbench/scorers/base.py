@@ -8,6 +8,7 @@ from msgspec import Struct
 from asyncbench.types import Item, Verdict
 
 UNPARSED = Verdict("unparsed")
+USUAL_FORMAT = "Answer: {answer}"
 
 
 class ScoringError(Exception):
@@ -50,7 +51,12 @@ class Scorer(Protocol):
 
 
 def ending_with(placeholder: str) -> str:
-    return f"End with a last line of the form 'Answer: <{placeholder}>'."
+    return ending_in(USUAL_FORMAT, placeholder)
+
+
+def ending_in(answer_format: str, placeholder: str = "answer") -> str:
+    form = answer_format.replace("{answer}", f"<{placeholder}>")
+    return f"End with a last line of the form '{form}'."
 
 
 def right_answers(item: Item) -> tuple[str, ...]:

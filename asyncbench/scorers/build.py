@@ -94,4 +94,37 @@ def _build(
             if options.judge is None:
                 raise JobError("the judge scorer needs `judge`, the name of one of the models")
             return Judge(options.rubric)
-    raise JobError(f"the scorer {kind} is not available")
+        case "exact":
+            from asyncbench.scorers.exact import ExactScorer
+
+            return ExactScorer(items)
+        case "choice":
+            from asyncbench.scorers.choice import ChoiceScorer
+
+            return ChoiceScorer(items)
+        case "label":
+            from asyncbench.scorers.label import LabelScorer
+
+            return LabelScorer(items, options.labels)
+        case "json":
+            from asyncbench.scorers.json_value import JsonScorer
+
+            return JsonScorer()
+        case "regex":
+            from asyncbench.scorers.pattern import RegexScorer
+
+            if not options.answer_pattern:
+                raise JobError("the regex scorer needs `answer_pattern`")
+            return RegexScorer(
+                options.answer_pattern, options.answer_format, options.scorer_timeout
+            )
+        case "math":
+            from asyncbench.scorers.symbolic import MathScorer
+
+            return MathScorer(options.scorer_timeout)
+        case _:
+            from asyncbench.scorers.function import FunctionScorer
+
+            return FunctionScorer(
+                options.scorer, folder, options.answer_format, options.scorer_timeout
+            )

@@ -69,6 +69,8 @@ class Judge:
         # Where verdicts differ, one may be quoted from the reply; only a closing one is trusted.
         if labelled and not re.search(r"\w", text[labelled[-1].end() :]):
             words = {labelled[-1][1]}
+        elif labelled and "verdict" in text[labelled[-1].end() :]:
+            words = set()
         elif not labelled:
             lines = (re.fullmatch(rf"[*_`# ]*{_WORD}[*_`.! ]*", line) for line in text.split("\n"))
             words = {line[1] for line in lines if line}

@@ -14,7 +14,7 @@ _FRACTION = r"""(?ax)
     (?: (?P<top>\d{1,15}) \ ?/\ ? (?P<bottom>[1-9]\d{0,14}) (?![\d/]|[.,]\d)
       | \\[dt]?frac \{(?P<tex_top>-?\d{1,15})\} \{(?P<tex_bottom>[1-9]\d{0,14})\} )
 """
-_MOST_FRACTION_TEXT = 50_000  # characters at the end of a reply
+_MOST_FRACTION_TEXT = 10_000  # characters at the end of a reply
 _PRECISION = Context(prec=50)  # tells apart any two fractions of the sizes above
 
 

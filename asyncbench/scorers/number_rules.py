@@ -7,10 +7,13 @@ from itertools import islice
 
 from asyncbench.scorers.notation import ARITHMETIC, canonical, plain
 
-# These bound the work on a long or looping reply. Text is only ever cut between sentences.
+# These bound the work on a long or looping reply. Text is cut between sentences, or failing
+# that at a space, and never inside a number.
 _REACH = 2_000  # characters read after a marker, or before the last digit of an unmarked reply
 _MAX_MARKERS = 100
-_MAX_PIECES = 10_000  # stretches of arithmetic in the text that is read
+_MAX_MENTIONS = 1_000  # of each marker's word
+_MAX_STRETCH = 10_000  # characters in one passage
+_MAX_READ = 30_000  # characters after all markers together
 
 _MARKER_WORDS = ("answer", "\\boxed", "\\fbox", "####")
 _MARKER = re.compile(
@@ -89,6 +92,7 @@ def final_number(text: str) -> str | None:
     """Read the last marker that states something; with none, read the text as free-form."""
     end = len(text)
     in_remark = None
+    read = 0
     for count, marker in enumerate(_markers_from_last(text)):
         if count == _MAX_MARKERS:
             return None
@@ -99,9 +103,11 @@ def final_number(text: str) -> str | None:
         body, end = _body(marker, end), marker.start()
         if _PLACEHOLDER.match(body):
             continue
-        cut = _SENTENCE_END.search(body, _REACH)
+        beginning = _beginning(body)
+        if beginning is None or (read := read + len(beginning)) > _MAX_READ:
+            return None
         # The colon keeps the rest of the marker's line from passing for a bullet.
-        opening = plain(f":{body[: cut.start()] if cut else body}")
+        opening = plain(f":{beginning}")
         if not opening.strip(" \n.:;!?*_()"):
             continue
         opening = _ASIDE.sub(";", opening)
@@ -131,7 +137,8 @@ def _markers_from_last(text: str) -> Iterator[re.Match[str]]:
         while (position := text.rfind(word, 0, position)) >= 0:
             yield position
 
-    for position in heapq.merge(*map(positions, _MARKER_WORDS), reverse=True):
+    found = (islice(positions(word), _MAX_MENTIONS) for word in _MARKER_WORDS)
+    for position in heapq.merge(*found, reverse=True):
         if marker := _MARKER.match(text, position):
             yield marker
 
@@ -144,6 +151,15 @@ def _body(marker: re.Match[str], end: int) -> str:
         value = body[: _skip(_JSON_VALUE, body)]
         return value.replace("\\\\", "\\").replace("\\n", "\n")
     return body.partition("</answer")[0] if marker["tag"] else body
+
+
+def _beginning(body: str) -> str | None:
+    if cut := _SENTENCE_END.search(body, _REACH, _MAX_STRETCH):
+        return body[: cut.start()]
+    if len(body) <= _MAX_STRETCH:
+        return body
+    space = body.rfind(" ", _REACH, _MAX_STRETCH)
+    return body[:space] if space > 0 else None
 
 
 def _is_working(first: re.Match[str], is_label: bool) -> bool:
@@ -176,9 +192,7 @@ def _conclusion(text: str) -> str | None:
 
     mentions: list[str | None] = []
     for sentence in reversed(_SENTENCE_END.split(text)):
-        pieces = list(islice(ARITHMETIC.finditer(sentence), _MAX_PIECES))
-        if len(pieces) == _MAX_PIECES:
-            return None
+        pieces = list(ARITHMETIC.finditer(sentence))
         for piece in reversed(pieces):
             if _is_result(piece):
                 return _stated_value(piece)
@@ -199,9 +213,13 @@ def _ending(text: str) -> str:
     if len(text) <= _REACH:
         return text
     last_digit = max(map(text.rfind, "0123456789"))
+    if last_digit < 0:
+        return text[:_REACH]
     reach = max(last_digit - _REACH, 0)
     start = max(text.rfind("\n", 0, reach), text.rfind(". ", 0, reach)) + 1
-    return text[start : last_digit + _REACH]
+    if last_digit - start > _MAX_STRETCH:
+        start = text.find(" ", last_digit - _MAX_STRETCH, reach)
+    return text[start : last_digit + _REACH] if start >= 0 else ""
 
 
 def _is_result(piece: re.Match[str]) -> bool:

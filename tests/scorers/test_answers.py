@@ -279,12 +279,19 @@ def test_a_megabyte_of_repetition_has_no_answer(unit: str) -> None:
 
 
 def test_long_numbers_and_long_replies_are_read_whole() -> None:
-    digits = "123456789" * 100_000
+    digits = "123456789" * 1_000
     assert read_number(digits) == digits
     assert read_number(f"\\boxed{{{digits}}}") == digits
     assert read_number("1 + 1 = 2\n" * 10_000 + "So it is 20.") == "20"
     assert read_number("Answer: 20\n" + "1 + 1 = 2\n" * 10_000) == "20"
     assert read_number("5 * 4 = 20. " + "That is all. " * 10_000) == "20"
+    assert read_number("on and " * 100_000 + "so it is 20") == "20"
+    assert read_number("The answer is 20 " + "and on " * 100_000) == "20"
+
+
+@pytest.mark.parametrize("form", ["{}", "\\boxed{{{}}}", "Answer: 20\nThe answer is {}"])
+def test_a_number_past_the_cap_is_no_answer_rather_than_a_part_of_one(form):
+    assert read_number(form.format("1" * 1_000_000)) is None
 
 
 FORMS = (

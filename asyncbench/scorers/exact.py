@@ -1,0 +1,107 @@
+"""The `exact` scorer: the same words, however they are cased, spaced or quoted."""
+
+import re
+from collections.abc import Iterable
+
+from asyncbench.scorers.answers import after_thinking
+from asyncbench.scorers.base import UNPARSED, Scorer, ending_with, right_answers
+from asyncbench.scorers.statements import (
+    LONGEST_ANSWER,
+    firmest,
+    is_second_box,
+    last_line_answer,
+)
+from asyncbench.scorers.wording import bare, comparable
+from asyncbench.types import Item, Verdict
+
+_COPULA = re.compile(r" (?:is|are|was|were) |\b[Ii]t['’]s |は、?(?=.{1,80}です)")
+_REASON = re.compile(r",? (?:because|since) |, (?:which|as|who) |(?:(?<=\w{4})|(?<=\d\d))\. |。")
+_SENTENCE = re.compile(f"{_COPULA.pattern}|{_REASON.pattern}|(?i:answer:)")
+_BOLD = re.compile(r"\*\*([^*\n]++)\*\*")
+_NO_ANSWER = re.compile(r"(?i)\b(?:sorry|not sure|I (?:do not|don['’]t) know|I can['’]?(?:no)?t)\b")
+_FENCE = re.compile(r"(?m)^```\w*+$")
+
+
+class ExactScorer(Scorer):
+    ending = ending_with("answer")
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        # The reader learns what answers look like in this dataset, never what one item's is.
+        self._has_lines = self._has_sentences = False
+        for item in items:
+            for target in right_answers(item):
+                self._has_lines |= "\n" in target.strip()
+                self._has_sentences |= not target.isalnum() and bool(_SENTENCE.search(target))
+
+    def check(self, item: Item) -> None:
+        if not item.target.isalnum() and self.score(item, self.show(item)).status != "correct":
+            raise ValueError(
+                f"the target {item.target[:80]!r} cannot be read from a reply: it is empty, over "
+                f"{LONGEST_ANSWER:,} characters long, or holds a thinking tag or an answer line"
+            )
+
+    def score(self, item: Item, reply: str) -> Verdict:
+        answer = self._read(after_thinking(reply).strip(), item.input)
+        if not answer or len(answer) >= LONGEST_ANSWER:
+            return UNPARSED
+        is_right = comparable(answer) in map(comparable, right_answers(item))
+        return Verdict("correct" if is_right else "wrong", bare(answer))
+
+    def _read(self, text: str, question: str) -> str | None:
+        line = last_line_answer(text)
+        # A marker inside the line may correct it, unless this dataset's answers are sentences.
+        if line and (self._has_sentences or "answer:" not in line[1:].lower()):
+            return line
+        statement = firmest(text)
+        if statement is None:
+            return self._read_unmarked(text[-LONGEST_ANSWER:], question)
+        if is_second_box(statement):
+            return None
+        if statement.kind in ("key", "tag", "box"):
+            return statement.text
+        if self._has_lines:
+            return _FENCE.sub("", statement.text)
+        return statement.line if statement.kind == "label" else self._opening(statement.line)
+
+    def _read_unmarked(self, text: str, question: str) -> str | None:
+        text = _FENCE.sub("", text).strip()
+        bold = {span for span in _BOLD.findall(text) if not span.endswith(":")}
+        if self._has_lines or (self._has_sentences and "\n" not in text):
+            return text
+        if len(bold) > 1:
+            bold = {span for span in bold if span.casefold() not in question.casefold()}
+        if len(bold) == 1:
+            return str(bold.pop())
+        first, _, rest = text.partition("\n")
+        if rest:  # an answer that stands first is short, and does not lead in to what follows
+            is_alone = len(first.split()) <= 4 and not rest.partition("\n")[0].strip()
+            last = rest.rpartition("\n")[2]
+            if is_alone and first.strip()[-1] not in ":!" and len(last.split()) > 4:
+                return first
+            text = last
+        if _NO_ANSWER.search(text):
+            return None
+        return text if self._has_sentences else self._new_part(text, question)
+
+    def _new_part(self, sentence: str, question: str) -> str:
+        """`Paris`, from `The capital is Paris` and from `Paris is the capital`."""
+        copula = _COPULA.search(sentence)
+        if copula is None:
+            return self._opening(sentence)
+        subject, rest = sentence[: copula.start()], self._opening(sentence[copula.end() :])
+        asked = _long_words(question[-LONGEST_ANSWER:])
+        if subject and len(_long_words(rest) & asked) > len(_long_words(subject) & asked):
+            return subject
+        return rest
+
+    def _opening(self, prose: str) -> str:
+        """The answer with which `prose` begins, without the reasons that follow it."""
+        if bold := _BOLD.match(prose):
+            return bold[1]
+        if self._has_sentences:
+            return prose
+        return _REASON.split(prose, maxsplit=1)[0].removesuffix("です")
+
+
+def _long_words(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text.casefold()))

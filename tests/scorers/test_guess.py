@@ -1,0 +1,48 @@
+import subprocess
+import sys
+
+import pytest
+
+from asyncbench.scorers import guess_scorer
+from asyncbench.types import Item
+
+
+@pytest.mark.parametrize(
+    ("question", "targets", "expected"),
+    [
+        ("?", ["2,125", "$18", "3/4"], "number"),
+        ("?", [*map(str, range(50)), "1,5"], "number"),
+        ("A fine film.", ["0", "1"] * 20, "label"),
+        ("What is 7 + 5, modulo 3?", ["0", "1", "2"] * 20, "number"),
+        ("How many legs?", ["0", "1", "2"] * 20, "number"),
+        ("?", ["007", "12"], "exact"),
+        ("?", ["(A)", "(B)", "(C)"], "choice"),
+        ("Which?\nA. x\nB. y\nC. z", ["C", "B"], "choice"),
+        ("?", ["Y", "N"] * 5, "label"),
+        ("?", ["Spam", "spam", "ham", "ham"], "label"),
+        ("?", ["Paris", "Rome", "Oslo", "Paris"], "exact"),
+        ("?", [f"city {n}" for n in range(50)] * 2, "exact"),
+        ("?", ['{"a": 1}', "[2]"] * 5, "json"),
+        ("?", ["[ )", "{ ]"], "exact"),
+    ],
+)
+def test_guess(question, targets, expected):
+    assert guess_scorer(Item(0, question, target) for target in targets) == expected
+
+
+def test_items_with_choices_are_choice():
+    assert guess_scorer([Item(0, "?", "B", choices=("x", "y"))]) == "choice"
+
+
+def test_a_plain_numeric_reply_loads_no_other_reader():
+    code = """
+import sys
+from asyncbench.scorers import ScorerOptions, build_scorer
+from asyncbench.types import Item
+item = Item(0, "?", "3")
+assert build_scorer(ScorerOptions(), [item], None).score(item, "Answer: 3").status == "correct"
+print(*sys.modules)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    heavy = {"number_rules", "notation", "wording", "pool", "regex", "cloudpickle"}
+    assert not heavy & {name.rpartition(".")[2] for name in loaded}
