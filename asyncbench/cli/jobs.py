@@ -24,6 +24,7 @@ from asyncbench.cli.options import (
 )
 from asyncbench.display.receipt import receipt, rerun_can_help
 from asyncbench.display.text import say
+from asyncbench.errors import JobError
 from asyncbench.hints import command, shown
 
 app = typer.Typer()

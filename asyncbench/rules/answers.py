@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from asyncbench.rules.matrices import Matrices, Matrix
-from asyncbench.rules.polynomials import Polynomial, Polynomials, read_term
+from asyncbench.rules.polynomials import Polynomial, Polynomials, read_terms
 from asyncbench.rules.values import Residues, Values
 from asyncbench.scorers.answers import after_thinking, read_number
 
@@ -85,7 +85,8 @@ def _respell_polynomials(text: str) -> str:
     text = re.sub(r"x ?(?:\^|\*\*) ?(?:\{ ?(\d++) ?\}|\((\d++)\)|(\d++))", r"x^\1\2\3", text)
     text = re.sub(r"(?<=\d)(?:,|\{,\})(?=\d{3}(?!\d))|\b(?:in|of) x\b(?! ?[-+*^])", "", text)
     text = re.sub(r"(?<=\d) ?\*? ?(?=x)|(?m:^) ?[-*•] (?=answer)", "", text)
-    return text.replace("**", " ").replace("\\frac", "/")
+    text = re.sub(r"(?:\\\\ *+)?\n[ &]*+(?=[+=])|&", " ", text)  # a line that goes on in the next
+    return re.sub(r"\\(?!boxed)[a-z]++\{?|\}\{", "/", text).replace("**", " ")  # \frac, \sqrt
 
 
 def _parse_polynomial(text: str) -> str | None:
@@ -93,7 +94,7 @@ def _parse_polynomial(text: str) -> str | None:
     text = re.sub(r"\+ ?(?:\((-[^()]*+)\)|(?=-))", r"\1", text).strip()
     if not re.fullmatch(rf"[-+]? ?{_TERM}(?: *+[-+] *+{_TERM})*+", text, re.ASCII):
         return None
-    terms = [read_term(term) for term in re.findall(r"[-+]?[^-+]+", text.replace(" ", ""))]
+    terms = read_terms(text)
     return str(Polynomial.of(terms)) if len(dict(terms)) == len(terms) else None
 
 
@@ -121,7 +122,7 @@ def _parse_matrix(text: str) -> str | None:
 # A letter that touches a number joins its stretch, so that neither 3y nor 2nd passes for a value.
 _POLYNOMIAL = _Notation(
     _respell_polynomials,
-    r"(?:[-+(/] ?){0,9}+(?:\d|(?<![a-z])x(?![a-z]))"
+    r"(?:\b[a-wyz] ?(?=[-+*/]))?(?:[-+*(/] ?){0,9}+(?:\d|(?<![a-z])x(?![a-z]))"
     r"(?:[-+*/^()= \d]|(?<=\d)[a-z]++|(?<![a-z])x(?![a-z])"
     r"|(?<=[-+*] )[a-z]\b|\.(?=\d)|(?<=\^)\{)*+",
     _parse_polynomial,

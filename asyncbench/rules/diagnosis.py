@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from asyncbench.rules.marking import Kind, Marker
 from asyncbench.rules.system import TASKS, rules_of
-from asyncbench.rules.values import Numbers
 
 KINDS: dict[str, str] = {
     "ordinary": "used ordinary precedence",
@@ -38,7 +37,7 @@ def diagnoser(
         return None if value == rules.evaluate(expression) else str(value)
 
     def diagnose(expression: str, reply: str, answer: str | None) -> Diagnosis:
-        if isinstance(rules.values, Numbers) and (found := marker(expression).first_fault(reply)):
+        if found := marker(expression).first_fault(reply):
             fault, span = found
             return Diagnosis(
                 fault.kind, span, fault.note if len(fault.note) <= _LONGEST_NOTE else ""

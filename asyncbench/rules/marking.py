@@ -1,42 +1,35 @@
 """Marking the working of a reply against the expression that it was asked."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property, lru_cache
-from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from asyncbench.rules.expression import content
 from asyncbench.rules.precedence import OPERATORS, Precedence
 from asyncbench.rules.solution import Solution
+from asyncbench.rules.steps import Span, Step, joined_parts, steps_in
 from asyncbench.rules.system import Rules
-from asyncbench.rules.values import bracketed
-from asyncbench.rules.working import Side, equations
+from asyncbench.rules.values import written
+from asyncbench.rules.working import Side
 
 Kind = Literal["ordinary", "slip", "order", "other"]
-Span = tuple[int, int]
-Move = tuple[int, str, int]
+Move = tuple[Any, str, Any]
 
 _LEFT_TO_RIGHT = Precedence((OPERATORS,))
-_WIDEST = 6  # the most numbers that one place of a rewrite is taken to have joined
 
 
 class Fault(NamedTuple):
+    """The last three say what, in a later step, shows that the reply did not rest on it."""
+
     kind: Kind
     note: str
-    mended_by: int | None = None  # a later step that comes to this value has put it right
-    partner: Move | None = None  # with this later step, it was multiplying out a bracket
-    redo: tuple[Move, ...] = ()  # a later step that does these rightly has put it right
-
-
-class Step(NamedTuple):
-    before: Side
-    after: Side
-    span: Span
-    continues: bool  # `before` is the last step's `after`
+    right_value: Any = None  # a sound step that works out this has put it right
+    redo: tuple[Move, ...] = ()  # so has a true step that does these
+    partner: Move | None = None  # with this, it was multiplying out a bracket
 
 
 class Reading(NamedTuple):
-    value: int
+    value: Any
     moves: tuple[Move, ...]
 
 
@@ -44,7 +37,7 @@ class Marker:
     def __init__(self, rules: Rules, expression: str) -> None:
         self._rules = rules
         self._expression = expression
-        self._signs = set(rules.precedence.operators)
+        self._read = _reader(rules)
         self._solution = Solution(rules, expression)
 
     @cached_property
@@ -52,173 +45,119 @@ class Marker:
         return Solution(self._rules.ordinary, self._expression)
 
     def first_fault(self, reply: str) -> tuple[Fault, Span] | None:
-        steps = list(self._steps(reply))
+        steps = list(steps_in(reply, self._expression, self._rules))
         # A step that is no part of any solution may be a side calculation or a miscopied number.
         # What follows from it proves nothing, until the reply is back on a right path.
         astray = False
         for place, step in enumerate(steps):
-            if (stray := self._stray(step.before.text)) is None:
+            if step.before.signs and not self._stray(step.before.text):
                 fault, astray = self._changed(step.before, step.after), False
-            elif step.continues and not astray and self._is_true(steps[place - 1]):
+            elif astray:
+                continue
+            elif not step.before.signs or (step.continues and self._is_true(steps[place - 1])):
                 fault = self._changed(step.before, step.after)
             else:
-                fault, astray = None if astray else self._premature(stray), True
+                fault, astray = self._premature(step.before.text), True
             if fault and not any(self._mends(fault, later) for later in steps[place + 1 :]):
                 return fault, step.span
         return None
 
-    def _steps(self, reply: str) -> Iterator[Step]:
-        whole = None  # the last form of the whole expression that stood without an equals sign
-        for chain in equations(reply):
-            if len(chain) == 1:
-                side, start, end = chain[0]
-                if not side or not side.signs or not self._can_read(side):
-                    continue
-                if whole and _is_rewrite(whole, side) and reply[end : end + 1] in "\n":
-                    yield Step(whole, side, (start, end), continues=False)
-                    whole = side
-                elif content(side.text) == content(self._expression):
-                    whole = side
-                continue
-            whole, continues = None, False
-            for (before, start, _), (after, _, end) in pairwise(chain):
-                if before and after and before.signs and self._can_read(before):
-                    if readable := self._can_read(after):
-                        yield Step(before, after, (start, end), continues)
-                    continues = readable
-                else:
-                    continues = False
-
-    def _can_read(self, side: Side) -> bool:
-        return self._signs.issuperset(side.signs)
-
-    def _value(self, text: str) -> int:
-        return _read(self._rules, text).value
+    def _value(self, text: str) -> Any:
+        return self._read(text).value
 
     def _stray(self, text: str) -> Move | None:
         """The first operation of `text` that no right solution holds."""
-        for move in _read(self._rules, text).moves:
+        for move in self._read(text).moves:
             if not self._solution.allows(*move):
                 return move
         return None
 
     def _is_true(self, step: Step) -> bool:
-        return self._value(step.before.text) == self._value(step.after.text)
+        return bool(self._value(step.before.text) == self._value(step.after.text))
 
     def _changed(self, before: Side, after: Side) -> Fault | None:
         """The fault in going from a right expression to the next, if that changes the value."""
         value, stated = self._value(before.text), self._value(after.text)
-        if value == stated:
+        if value == stated or self._is_loosely_written(before, after, value):
             return None
-        usual, usual_stated = (_read(self._rules.ordinary, s.text).value for s in (before, after))
-        if value == usual_stated:  # 27 * 13 = 27 * 10 + 27 * 3, in ordinary notation
-            return None
-        # 3 + 2 = 5 * 4 = 20 runs on to the next step, and 120,120 ends a list of steps.
-        if (after.signs and (value == after.numbers[0] or not self._stray(after.text))) or (
-            str(after.numbers[0]) == str(value) * 2 and value > 99
-        ):
-            return None
-        return self._cause(before, after, value, stated, usual == usual_stated != value)
-
-    def _cause(self, before: Side, after: Side, value: int, stated: int, usual: bool) -> Fault:
-        parts = list(self._joined_parts(before, after))
-        for part, number in parts:
-            if stray := self._stray(part):
-                if fault := self._premature(stray):
-                    return fault
-            elif (right := self._value(part)) != number and _is_one_kind(part):
-                return Fault(
-                    "slip", f"{content(part)} is {right}", redo=_read(self._rules, part).moves
-                )
-        note = f"{content(before.text)} is {value}"
-        if usual:
-            return Fault("ordinary", note, value)
+        for part, number in joined_parts(before, after, self._value):
+            if fault := self._premature(part):
+                return fault
+            right, moves = self._read(part)
+            if right != number and _is_one_kind(moves) and not self._stray(part):
+                return Fault("slip", self._truth(part), redo=moves)
+        usual = _reader(self._rules.ordinary)
         flat = before.text.replace("(", "").replace(")", "")
-        if stated == _read(Rules(self._rules.values, _LEFT_TO_RIGHT), flat).value:
-            return Fault("order", note, value)
-        return Fault(
-            "order" if before.numbers == after.numbers and before.signs == after.signs else "other",
-            note,
-            value,
-        )
+        kind: Kind = "other"
+        if usual(before.text).value == usual(after.text).value:
+            kind = "ordinary"
+        elif (before.numbers, before.signs) == (after.numbers, after.signs) or (
+            stated == Rules(self._rules.values, _LEFT_TO_RIGHT).evaluate(flat)
+        ):
+            kind = "order"
+        return Fault(kind, self._truth(before.text), value)
 
-    def _joined_parts(self, before: Side, after: Side) -> Iterator[tuple[str, int]]:
-        """The parts of `before` that became one number each, with those numbers.
+    def _is_loosely_written(self, before: Side, after: Side, value: Any) -> bool:
+        """Whether a step that is false to the letter is a common way to write a sound one."""
+        first = after.numbers[0]
+        if after.before_comma == str(value):
+            return True  # 10*12=120,120 in a list of steps
+        if not after.signs:
+            return False
+        if value == _reader(self._rules.ordinary)(after.text).value:
+            return True  # 27 * 13 = 27 * 10 + 27 * 3, in ordinary notation
+        is_due = not self._stray(after.text)
+        if len(before.signs) == 1:
+            return bool(value == first or (is_due and value in after.numbers))  # 3 + 2 = 5 * 4
+        # 3 + 2 * 4 = 3 + 2 = 5 names the first step, and 1 + 2 + 3 = 6 * 4 the next.
+        names_first = len(after.signs) == 1 and content(before.text) == content(self._expression)
+        return is_due and (value == first or (names_first and after.text in before.text))
 
-        Both ends are matched by value, so one wrong number can be left in the middle.
-        """
-        numbers = list(map(self._rules.values.reduce, after.numbers))
-        first, last = 0, len(before.signs)
-        low, high = 0, len(after.signs)
-        found = []
-        while low < high:
-            if ends := [
-                end
-                for end in range(first, min(first + _WIDEST, last))
-                if before.signs[end] == after.signs[low]
-                and self._value(before.part(first, end)) == numbers[low]
-            ]:
-                found.append((first, ends[0], low))
-                first, low = ends[0] + 1, low + 1
-            elif starts := [
-                start
-                for start in range(last, max(last - _WIDEST, first), -1)
-                if before.signs[start - 1] == after.signs[high - 1]
-                and self._value(before.part(start, last)) == numbers[high]
-            ]:
-                found.append((starts[0], last, high))
-                last, high = starts[0] - 1, high - 1
-            else:
-                return
-        for start, end, place in sorted([*found, (first, last, low)]):
-            if start < end:
-                yield before.part(start, end), numbers[place]
+    def _truth(self, text: str) -> str:
+        value, moves = self._read(text)
+        shown = written(*moves[0]) if len(moves) == 1 else content(text)
+        return f"{shown} is {self._rules.values.result(value)}"
 
-    def _premature(self, move: Move) -> Fault | None:
-        """The fault in an operation on neighbours that is done before it is due."""
-        left, sign, right = move
-        if not (jumped := self._solution.jumped(*move)):
+    def _premature(self, text: str) -> Fault | None:
+        """The fault in an operation on neighbours that `text` does before it is due."""
+        if not (move := self._stray(text)) or not (jumped := self._solution.jumped(*move)):
             return None
-        node, due = jumped
+        (left, sign, right), (node, due) = move, jumped
         a, b = (part.value for part in due.parts)
         partner = None
         if sign == "*" and due.sign != "*":
             partner = (left, sign, b) if left == node.parts[0].value else (a, sign, right)
         return Fault(
             "ordinary" if self._ordinary.allows(*move) else "order",
-            f"{bracketed(a)} {due.sign} {bracketed(b)} comes first",
+            f"{written(a, due.sign, b)} comes first",
             node.value,
             partner=partner if partner != move else None,
         )
 
     def _mends(self, fault: Fault, later: Step) -> bool:
-        """Whether the reply goes on to correct itself, or shows that the step was sound."""
-        value, moves = _read(self._rules, later.before.text)
+        value, moves = self._read(later.before.text)
+        if moves == (fault.partner,):
+            return True
         if fault.redo:
             return moves == fault.redo and self._is_true(later)
-        return (value == fault.mended_by and self._is_true(later)) or moves == (fault.partner,)
+        if not moves or value != fault.right_value:
+            return False
+        return self._is_true(later) or not (later.continues or self._stray(later.before.text))
 
 
-@lru_cache(maxsize=16_384)
-def _read(rules: Rules, text: str) -> Reading:
+@lru_cache(maxsize=16)
+def _reader(rules: Rules) -> Callable[[str], Reading]:
     reduce = rules.values.reduce
-    done = rules.operations(text)
-    moves = tuple((reduce(left), sign, reduce(right)) for left, sign, right, _ in done)
-    return Reading(done[-1][-1] if done else rules.evaluate(text), moves)
+
+    @lru_cache(maxsize=16_384)  # replies repeat the same small steps
+    def read(text: str) -> Reading:
+        done = rules.operations(text)
+        moves = tuple((reduce(left), sign, reduce(right)) for left, sign, right, _ in done)
+        return Reading(done[-1][-1] if done else rules.evaluate(text), moves)
+
+    return read
 
 
-def _is_one_kind(text: str) -> bool:
+def _is_one_kind(moves: tuple[Move, ...]) -> bool:
     """Whether the order of operations cannot be what went wrong."""
-    signs = text.split()[1::2]
-    return len(signs) == 1 or set(signs) in ({"+"}, {"*"})
-
-
-def _is_rewrite(whole: Side, side: Side) -> bool:
-    """Whether `side` is `whole` with the numbers around one operator joined."""
-    return len(side.signs) == len(whole.signs) - 1 and any(
-        side.signs == whole.signs[:place] + whole.signs[place + 1 :]
-        and side.numbers[:place] == whole.numbers[:place]
-        and side.numbers[place + 1 :] == whole.numbers[place + 2 :]
-        and side.numbers[place] not in whole.numbers[place : place + 2]  # or it is just a part
-        for place in range(len(whole.signs))
-    )
+    return len(moves) < 2 or {sign for _, sign, _ in moves} in ({"+"}, {"*"})

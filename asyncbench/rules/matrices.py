@@ -19,6 +19,9 @@ class Matrix:
     def __add__(self, other: Self) -> "Matrix":
         return Matrix(tuple(map(operator.add, self.entries, other.entries)))
 
+    def __neg__(self) -> "Matrix":
+        return Matrix(tuple(map(operator.neg, self.entries)))
+
     def __sub__(self, other: Self) -> "Matrix":
         return Matrix(tuple(map(operator.sub, self.entries, other.entries)))
 

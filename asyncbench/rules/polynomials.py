@@ -23,8 +23,11 @@ class Polynomial:
     def __add__(self, other: Self) -> Self:
         return self.of(self.terms + other.terms)
 
+    def __neg__(self) -> Self:
+        return self.of((power, -coefficient) for power, coefficient in self.terms)
+
     def __sub__(self, other: Self) -> Self:
-        return self.of([*self.terms, *((power, -factor) for power, factor in other.terms)])
+        return self + -other
 
     def __mul__(self, other: Self) -> Self:
         return self.of((p + q, a * b) for p, a in self.terms for q, b in other.terms)
@@ -34,7 +37,11 @@ class Polynomial:
         return re.sub(r"x\^0|\^1\b|\b1(?=x\^[1-9])", "", text).replace("+ -", "- ") or "0"
 
 
-def read_term(text: str) -> tuple[int, int]:
+def read_terms(text: str) -> list[tuple[int, int]]:
+    return [_read_term(term) for term in re.findall(r"[-+]?[^-+]+", text.replace(" ", ""))]
+
+
+def _read_term(text: str) -> tuple[int, int]:
     """The power and coefficient of a term such as `7`, `-x` or `+3x^2`."""
     coefficient, x, power = text.partition("x")
     if not coefficient.strip("+-"):
@@ -52,7 +59,7 @@ class Polynomials(Values):
 
     @property
     def operand(self) -> Callable[[str], Polynomial]:
-        return lambda text: Polynomial.of([read_term(text)])
+        return lambda text: Polynomial.of(read_terms(text))
 
     @property
     def subject(self) -> str:

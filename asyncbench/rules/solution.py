@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from asyncbench.rules.system import Rules
 
@@ -13,9 +13,12 @@ _LONGEST_STRETCH = 30
 
 
 class Node(NamedTuple):
-    value: int
+    value: Any
     sign: str = ""
     parts: tuple["Node", ...] = ()
+
+
+Edge = dict[Any, Node | None]
 
 
 class Solution:
@@ -24,7 +27,9 @@ class Solution:
         self._nodes: list[Node] = []
         operations = {sign: partial(self._join, sign) for sign in rules.precedence.operators}
         self._root = rules.precedence.fold(
-            expression, lambda text: Node(rules.values.reduce(int(text))), operations
+            expression,
+            lambda text: Node(rules.values.reduce(rules.values.operand(text))),
+            operations,
         )
         self.value = self._root.value
         self.worked = {(n.parts[0].value, n.sign, n.parts[1].value) for n in self._nodes}
@@ -34,7 +39,7 @@ class Solution:
         self._nodes.append(Node(value, sign, (left, right)))
         return self._nodes[-1]
 
-    def allows(self, left: int, sign: str, right: int) -> bool:
+    def allows(self, left: Any, sign: str, right: Any) -> bool:
         """Whether the operation joins two separate parts of one sum or one product."""
         if (left, sign, right) in self.worked:
             return True
@@ -50,33 +55,41 @@ class Solution:
             for second in totals.get(reduce(b), ())
         )
 
-    def jumped(self, left: int, sign: str, right: int) -> tuple[Node, Node] | None:
+    def jumped(self, left: Any, sign: str, right: Any) -> tuple[Node, Node] | None:
         """For an operation on neighbours that is not yet due: its node, and one due before it."""
-        for node in self._nodes:
-            if node.sign == sign:
-                lefts, rights = _edge(node.parts[0], 1), _edge(node.parts[1], 0)
-                if left in lefts and right in rights and (due := lefts[left] or rights[right]):
-                    return node, due
+        orders = [(left, right)] if sign == "-" else [(left, right), (right, left)]
+        for (a, b), (node, lefts, rights) in itertools.product(orders, self._joints[sign]):
+            if a in lefts and b in rights and (due := lefts[a] or rights[b]):
+                return node, due
         return None
 
     @cached_property
-    def _groups(self) -> tuple[list[dict[int, list[int]]], ...]:
+    def _joints(self) -> dict[str, list[tuple[Node, Edge, Edge]]]:
+        joints = defaultdict(list)
+        for node in self._nodes:
+            joints[node.sign].append((node, _edge(node.parts[0], 1), _edge(node.parts[1], 0)))
+        return joints
+
+    @cached_property
+    def _groups(self) -> tuple[list[dict[Any, list[int]]], ...]:
         """For each whole sum, then each whole product: its partial totals and their terms."""
-        groups: tuple[list[dict[int, list[int]]], ...] = ([], [])
+        groups: tuple[list[dict[Any, list[int]]], ...] = ([], [])
         heads = [self._root]
         while heads:
             if (head := heads.pop()).sign:
                 terms = list(_terms(head))
                 heads += [term for term, _ in terms]
-                values = [self._values.reduce(term.value * factor) for term, factor in terms]
+                values = [
+                    self._values.reduce(t.value if sign > 0 else -t.value) for t, sign in terms
+                ]
                 is_product = head.sign == "*"
                 groups[is_product].append(self._totals(values, "*" if is_product else "+"))
         return groups
 
-    def _totals(self, values: list[int], sign: str) -> dict[int, list[int]]:
+    def _totals(self, values: list[Any], sign: str) -> dict[Any, list[int]]:
         """Each value that some of the terms make, with a bit mask for each way to make it."""
         join = self._values.operations[sign]
-        made: list[tuple[int, int]] = []
+        made: list[tuple[Any, int]] = []
         for place, value in enumerate(values):
             stretches = min(place, _LONGEST_STRETCH)  # those that end at the term before
             earlier = made if len(values) <= _ANY_SUBSET else made[-stretches:]
@@ -88,14 +101,12 @@ class Solution:
         return totals
 
 
-def _edge(node: Node, end: int) -> dict[int, Node | None]:
+def _edge(node: Node, end: int) -> Edge:
     """The values at one end of a node, each with the operation that takes it in."""
     nodes = [node]
     while nodes[-1].parts:
         nodes.append(nodes[-1].parts[end])
-    edge: dict[int, Node | None] = {
-        inner.value: outer for outer, inner in itertools.pairwise(nodes)
-    }
+    edge: Edge = {inner.value: outer for outer, inner in itertools.pairwise(nodes)}
     return {node.value: None} | edge
 
 

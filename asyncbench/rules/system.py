@@ -9,7 +9,7 @@ from asyncbench.errors import JobError
 from asyncbench.rules.matrices import Matrices
 from asyncbench.rules.polynomials import Polynomials
 from asyncbench.rules.precedence import ADDITION_FIRST, ORDINARY, Precedence, read_precedence
-from asyncbench.rules.values import Numbers, Residues, Values
+from asyncbench.rules.values import Numbers, Residues, Values, written
 
 MAX_MODULUS = 10**9
 _DEFAULT_MODULUS = 7
@@ -53,7 +53,10 @@ class Rules:
         return done
 
     def steps(self, expression: str) -> list[str]:
-        return [self.values.step(*operation) for operation in self.operations(expression)]
+        return [
+            f"{written(left, sign, right)} = {self.values.result(result)}"
+            for left, sign, right, result in self.operations(expression)
+        ]
 
     def matter(self, expression: str) -> bool:
         """Whether ordinary precedence gives a different value."""

@@ -45,8 +45,9 @@ class Values(ABC):
     def reduce(self, value: Any) -> Any:
         return value
 
-    def step(self, left: Any, sign: str, right: Any, result: Any) -> str:
-        return f"{bracketed(left)} {sign} {bracketed(right)} = {result}"
+    def result(self, value: Any) -> str:
+        """A value as it ends a step."""
+        return str(value)
 
 
 @dataclass(frozen=True)
@@ -86,11 +87,15 @@ class Residues(Numbers):
     def reduce(self, value: int) -> int:
         return value % self.modulus
 
-    def step(self, left: Any, sign: str, right: Any, result: Any) -> str:
-        return f"{super().step(left, sign, right, result)} (mod {self.modulus})"
+    def result(self, value: Any) -> str:
+        return f"{value} (mod {self.modulus})"
 
 
-def bracketed(value: object) -> str:
+def written(left: object, sign: str, right: object) -> str:
+    return f"{_bracketed(left)} {sign} {_bracketed(right)}"
+
+
+def _bracketed(value: object) -> str:
     """A value as an operand, so that no sign in it can pass for an operator of the step."""
     text = str(value)
     return f"({text})" if text[0] == "-" or " " in text else text

@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from asyncbench.rules.polynomials import Polynomials
+from asyncbench.rules.values import Numbers, Values
 
 # These bound the work on a huge or looping reply.
 _REACH = 20_000
@@ -16,6 +19,7 @@ _MARKUP = re.compile(
     r"""
       (?P<times>\\(?:times|cdot|ast|\*)|[×·⋅∗]|(?<=[\d)])\ ?x\ ?(?=[\d(])|\btimes\b)
     | (?P<plus>\bplus\b) | (?P<minus>[−–]|\bminus\b) | (?P<stop>[-=]>|[!<>]=)
+    | (?P<thousands>(?<=\d)(?:\{,\}|\\,|,\\!|[\u2009\u202f'_])(?=\d{3}))
     | (?P<equals>≡|\\equiv|\b(?:equals|is\ equal\ to)\b)
     | \(?(?:\\[pb]?mod|\\text\{\ ?mod\ ?\}|\bmod(?:ulo)?|%)[ {]*+\d++(?:\}|(?<=\d)\)(?!\ ?[-+*)]))?
     | \\(?:left|right|boxed|mathbf|textbf|[Bb]igg?[lr]?)\b | \\[][(),;!\\ ] | \*\*++ | [$`&{}\t\r]
@@ -23,18 +27,28 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_SIGNS = {"times": "*", "plus": "+", "minus": "-", "equals": "=", "stop": ";", None: ""}
+_SIGNS = {
+    "times": "*",
+    "plus": "+",
+    "minus": "-",
+    "equals": "=",
+    "stop": ";",
+    "thousands": ",",
+    None: "",
+}
 _UNMARKED = re.compile(r"(?:[\d ()+*=,\n\[\]:]|(?<=[ (])-|Steps|Answer)*+")
 _BULLET_OR_BOLD = re.compile(r"(?m)^ *+(?:[-+*]|\d++\)) |\*\*")
 # A run takes in decimals, powers, quotients and letters, so that no part of one passes for a step.
 _RUN = re.compile(
-    r"[-+*/^÷(\d](?:[-+*/^÷()\d ]++|=(?: *+\n)?|(?<=\d)(?:[A-Za-z!]|[.,](?=\d\d\d(?!\d))|\.\d)"
+    r"[-+*/^÷(\d](?:[-+*/^÷()\d ]++|=(?: *+\n)?|(?<=\d)(?:[A-Za-z!]|,++(?=\d{3}(?!\d))|\.\d)"
     r"|\n\s*+(?==))*+",
     re.ASCII,
 )
-_NUMBER = r"-?\d++(?:,\d{3})*+"
+_NUMBER = r"-?\d++(?:,++\d{3})*+"
 _EXPRESSION = re.compile(rf"[( ]*+{_NUMBER}[) ]*+(?:[-+*][( ]*+{_NUMBER}[) ]*+)*+", re.ASCII)
 _PIECE = re.compile(rf"([( ]*+{_NUMBER}[) ]*+)([-+*]?)", re.ASCII)
+_TERM = r"(?:\d{0,500}+x(?:\^ ?\d{1,4}+)?|\d{1,500}+)"
+_MATRIX = " *+".join(map(re.escape, "[[n,n],[n,n]]")).replace("n", r"-?\d{1,500}+")
 
 
 class Side(NamedTuple):
@@ -42,8 +56,9 @@ class Side(NamedTuple):
 
     pieces: tuple[str, ...]  # each number, with the brackets that touch it
     signs: tuple[str, ...]
-    numbers: tuple[int, ...]
+    numbers: tuple[Any, ...]
     text: str  # as a tidy expression
+    before_comma: str = ""  # a comma that was taken for thousands may have ended a step
 
     def part(self, first: int, last: int) -> str:
         """The tidy expression from one number to another."""
@@ -61,12 +76,42 @@ class Written(NamedTuple):
     end: int
 
 
-def equations(reply: str) -> Iterator[list[Written]]:
+def equations(reply: str, values: Values) -> Iterator[list[Written]]:
     """Each chain of sides that equals signs join. An expression on its own is a chain of one."""
-    if len(reply) > _REACH:
-        reply = reply[:_REACH].rstrip("0123456789+-*()=, ")  # no step is read in part
+    if len(reply) > _REACH:  # cut between steps, so that none is read in part
+        reply = reply[: max(reply.rfind(end, 0, _REACH) for end in ("\n", ". ", ", ")) + 1]
     if not _UNMARKED.fullmatch(reply) or _BULLET_OR_BOLD.search(reply):
-        reply = _MARKUP.sub(lambda found: _SIGNS[found.lastgroup].ljust(len(found[0])), reply)
+        reply = _MARKUP.sub(_mask, reply)
+    return _chains(reply) if isinstance(values, Numbers) else _single_steps(reply, values)
+
+
+def _mask(found: re.Match[str]) -> str:
+    return _SIGNS[found.lastgroup].ljust(len(found[0]), "," if found["thousands"] else " ")
+
+
+def _single_steps(reply: str, values: Values) -> Iterator[list[Written]]:
+    """Steps in the form that shots have. A sign inside a polynomial is no step."""
+    single, value = _MATRIX, _MATRIX
+    if isinstance(values, Polynomials):
+        single, value = _TERM, rf"-?{_TERM}(?: *+[-+] *+{_TERM}){{0,60}}+"
+    operand = rf"({single}|\( *+{value} *+\))"
+    step = (
+        rf"(?:^|[\[,:;]|[A-Za-z]{{2}} ) *+{operand} *+([-+*]) *+{operand} *+= *+({value})"
+        r"(?= *+(?:$|[];]|[,.](?!\d)))"
+    )
+    for found in islice(re.finditer(step, reply, re.MULTILINE | re.ASCII), _MOST_RUNS):
+        left, sign, right, result = (re.sub(r"[ ()]", "", text) for text in found.groups())
+        before = Side(
+            (left, right),
+            (sign,),
+            (values.operand(left), values.operand(right)),
+            f"{left} {sign} {right}",
+        )
+        after = Side((result,), (), (values.operand(result),), result)
+        yield [Written(before, found.start(1), found.end(3)), Written(after, *found.span(4))]
+
+
+def _chains(reply: str) -> Iterator[list[Written]]:
     for run in islice(_RUN.finditer(reply), _MOST_RUNS):
         at = run.start()
         chain = []
@@ -92,9 +137,11 @@ def _read_side(written: str) -> Written:
         return Written(None, start, start)
     pieces, signs = zip(*_PIECE.findall(text.replace(" ", "").replace(",", "")), strict=True)
     numbers = tuple(int(piece.strip("()")) for piece in pieces)
-    side = Side(pieces, signs[:-1], numbers, _joined(pieces, signs[:-1]))
+    side = Side(
+        pieces, signs[:-1], numbers, _joined(pieces, signs[:-1]), text[: max(text.find(","), 0)]
+    )
     return Written(
-        side if side.part(0, len(signs)) == side.text else None, start, start + len(text)
+        side if side.part(0, len(signs)) == side.text else None, start, start + len(text.rstrip())
     )
 
 
