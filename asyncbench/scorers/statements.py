@@ -28,7 +28,7 @@ _LABEL_LEAD = re.compile(r"(?:\A|[.!?。>)])[\W\d_]*+(?:(?:the|my|so|short|best)
 _FINAL_LEAD = re.compile(r"(?:final|correct|corrected)[ *_]{1,3}\Z")
 _CLOSING_BOLD = re.compile(r"(?:\*\*|__)?\s*+(?:```[a-z]*+\r?\n\s*+)?")
 _JSON_VALUE = re.compile(r""""((?:[^"\\]|\\.)*+)"|'([^']*+)'|(\[[^]]*+\]|[^,}\n]*+)""")
-_PLACEHOLDER = re.compile(r"[\s*`'\"]*+(?:<(?:answer|label|letter|expression)>.*)?")
+_PLACEHOLDER = re.compile(r"[\s*`'\"]*+<(?:answer|label|letter|expression)>")
 _BRACE = re.compile(r"\\.|[{}]")
 
 
@@ -65,7 +65,7 @@ def statements(text: str) -> Iterator[Statement]:
             _FINAL_LEAD.search(lead) or (kind == "label" and _LABEL_LEAD.search(lead))
         )
         body = _body(kind, text[marker.end() : marker.end() + LONGEST_ANSWER], lead + marker[0])
-        if not _PLACEHOLDER.fullmatch(body.partition("\n")[0]):
+        if body.strip() and not _PLACEHOLDER.match(body):
             yield Statement(body, kind, lead, is_firm)
 
 

@@ -106,6 +106,7 @@ def test_exact_reads_every_style(build, reply):
         ("St. Louis", "The answer is St. Louis.", "correct"),
         ("Love is blind", "Love is blind.", "correct"),
         ("a b\nc", "Answer:\n```\na  b\nc\n```", "correct"),
+        ("*\n**", "Answer: *\n**", "correct"),
         ("] )", "Answer: ])", "correct"),
         ("35", "Answer: 3 5", "wrong"),
         ("102", "Answer: 10²", "wrong"),
