@@ -1,8 +1,7 @@
 """The task graph: chains choose shots, and each finished set fans out over its test items."""
 
+import asyncio
 import heapq
-import math
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Protocol
@@ -15,9 +14,10 @@ from asyncbench.client import Client
 from asyncbench.errors import JobError, StorageError
 from asyncbench.job.resolved import Cell, Job
 from asyncbench.sender import CHAIN_RANK, FAN_OUT_RANK
+from asyncbench.strategies import BASELINES
 from asyncbench.tally import Tally
 from asyncbench.tasks.scoring import score
-from asyncbench.types import Item, Outcome, Prefix, Request, Shots
+from asyncbench.types import Item, Model, Outcome, Prefix, Request, Shots
 
 # Workers that wait out a retry, or share another's call, hold no slot; spare ones fill it.
 _WORKERS_PER_SLOT = 2
@@ -36,8 +36,9 @@ class Log(Protocol):
 class _Lane:
     """One model's fan-outs. Each is handed out whole before the next begins."""
 
-    def __init__(self) -> None:
-        self.workers = 0
+    def __init__(self, model: Model) -> None:
+        slots = min(model.provider.concurrency, model.concurrency or model.provider.concurrency)
+        self.vacancies = slots * _WORKERS_PER_SLOT
         self.rank = 0  # of the question last taken
         self._current: Iterator[Question] = iter(())
         self._ready: list[tuple[int, Iterator[Question]]] = []
@@ -59,13 +60,16 @@ class Runner:
         self._client = client
         self._log = log
         self._grid_order = {cell: index for index, cell in enumerate(job.cells)}
-        self._lanes: dict[str, _Lane] = defaultdict(_Lane)
+        self._lanes = {name: _Lane(model) for name, model in job.models.items()}
         self._stopping = False
 
     async def run(self) -> None:
+        # Those that ask go first, ahead of the fan-outs that a baseline starts at once.
+        chains = sorted(self.chains, key=lambda chain: chain.cells[0].kind in BASELINES)
         async with anyio.create_task_group() as tasks:
-            for rank, chain in enumerate(self.chains, CHAIN_RANK):
+            for rank, chain in enumerate(chains, CHAIN_RANK):
                 tasks.start_soon(self._run_chain, tasks, chain, rank)
+                await asyncio.sleep(0)  # a large grid would hold the event loop for a second
 
     def stop(self, fault: Exception | None = None) -> None:
         """Send nothing more, but keep the replies that are under way."""
@@ -92,19 +96,24 @@ class Runner:
         for cell in cells:
             self.tallies[cell].note_shots(chain.repeat, chain.shots, chain.cost_usd)
             self._log.shots(cell, chain.repeat, chain.shots, prefix)
-        model = cells[0].model
-        lane = self._lanes[model.name]
+        lane = self._lanes[cells[0].model.name]
         place = chain.repeat * len(self._grid_order) + self._grid_order[cells[0]]
         lane.add(FAN_OUT_RANK + place, _questions(cells, chain.repeat, prefix))
-        slots = min(model.provider.concurrency, model.concurrency or math.inf)
-        room = int(slots) * _WORKERS_PER_SLOT - lane.workers
-        for _ in range(min(room, sum(len(cell.items) for cell in cells))):
-            lane.workers += 1
-            tasks.start_soon(self._work, lane)
+        self._add_worker(tasks, lane)
 
-    async def _work(self, lane: _Lane) -> None:
+    def _add_worker(self, tasks: TaskGroup, lane: _Lane) -> None:
+        if lane.vacancies:
+            lane.vacancies -= 1
+            tasks.start_soon(self._work, tasks, lane)
+
+    async def _work(self, tasks: TaskGroup, lane: _Lane) -> None:
+        """Each worker that finds work starts the next, so they come one to a turn of the loop."""
+        is_new = True
         try:
             while not self._stopping and (question := lane.take()):
+                if is_new:
+                    is_new = False
+                    self._add_worker(tasks, lane)
                 cell, position, item, request = question
                 if response := await self._client.ask(request, lane.rank):
                     outcome = score(cell.dataset.task, item, response)
@@ -112,7 +121,7 @@ class Runner:
                     self.tallies[cell].add(request.repeat, position, outcome)
         except (StorageError, JobError) as fault:
             self.stop(fault)
-        lane.workers -= 1
+        lane.vacancies += 1
 
 
 def _questions(cells: list[Cell], repeat: int, prefix: Prefix) -> Iterator[Question]:

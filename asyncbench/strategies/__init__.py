@@ -13,8 +13,5 @@ from asyncbench.types import Ask, Shots
 
 Strategy = Callable[[Ask, Calibration], AsyncGenerator[Shots, None]]
 
-STRATEGIES: dict[str, Strategy] = {
-    "zero": no_shots,
-    "random": draw_at_random,
-    "iterative": learn_from_mistakes,
-}
+BASELINES: dict[str, Strategy] = {"zero": no_shots, "random": draw_at_random}
+STRATEGIES = BASELINES | {"iterative": learn_from_mistakes}

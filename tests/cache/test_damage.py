@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from asyncbench import JobError, StorageError
+from asyncbench import JobError, StorageError, arun
 from asyncbench.cache.salvage import salvage
 from tests.support.project import scores, sent, wait_until
 from tests.support.server import right
@@ -181,3 +181,28 @@ def test_nothing_is_evicted_when_the_database_passes_diskcaches_size_limit(proje
     project.run(limit=5)
     edit_database(project, "UPDATE Settings SET value = ? WHERE key = 'size'", 2**31)
     assert [sent(project.run()), sent(project.run())] == [5, 0]
+
+
+async def test_replies_wait_for_another_writer_while_the_loop_goes_on(project, server):
+    project.run(limit=1)
+    with closing(sqlite3.connect(project.folder / "cache" / "cache.db")) as writer:
+        answer = asyncio.Event()
+
+        async def once_locked(call):
+            while not answer.is_set():
+                await asyncio.sleep(0.01)
+            return right(call)
+
+        server.respond = once_locked
+        run = asyncio.create_task(arun(project.path, progress=False))
+        while len(server.calls) < 10:
+            await asyncio.sleep(0.01)
+        writer.execute("BEGIN IMMEDIATE")
+        answer.set()
+        while server.in_flight:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.2)  # only this loop can end the lock
+        assert not run.done()
+        writer.rollback()
+    assert (await run).summary["complete"]
+    assert sent(project.run()) == 0

@@ -196,3 +196,36 @@ async def test_the_longest_real_reply_passes(server, new_attempt):
     assert len(body) > responses.MAX_REPLY_BYTES
     server.respond = lambda call: web.Response(body=body)
     assert (await new_attempt().send()).reply.text == " word" * 128_000
+
+
+@given(apis, pieces, st.data())
+def test_whole_events_read_the_same_in_any_groups(api, texts, data):
+    frames = [framed(api, [event]) for event in events(api, texts)]
+    cuts = sorted({0, *data.draw(st.sets(st.integers(0, len(frames)))), len(frames)})
+    reply = read(api, [b"".join(frames[a:b]) for a, b in pairwise(cuts)])
+    assert reply.text == "".join(texts)
+
+
+@pytest.mark.parametrize("hangs_up", [False, True])
+def test_a_slow_stream_keeps_its_end_and_frees_its_connection(project, server, hangs_up):
+    """Past its first second, a stream's events are read in groups."""
+
+    async def first_slowly(call):
+        if len(server.calls) > 1:
+            return right(call)
+        *start, usage, _ = events("openai", [*"." * 70, "\n", right(call)])
+        response = await open_stream(call, [])
+        for event in start:
+            await asyncio.sleep(0.02)
+            await response.write(framed("openai", [event]))
+        await response.write(framed("openai", [usage]))
+        if hangs_up:
+            call.request.transport.close()
+        return response
+
+    server.respond = first_slowly
+    project.dataset["size"] = 2
+    project.provider |= {"concurrency": 1, "timeout": 20, "retries": 0}
+    rows = list(project.run().rows())
+    assert [(row["status"], row["output_tokens"]) for row in rows] == [("correct", 10)] * 2
+    assert len(server.calls) == 2
