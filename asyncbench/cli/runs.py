@@ -44,10 +44,10 @@ def report(
     if format:
         _print_exactly(formats.as_text(study, format, table))
         return
-    from asyncbench.report.screen import print_report
+    from asyncbench.display.tables import print_tables
 
     folder = formats.page_folder(study, out)
-    print_report(study)
+    print_tables(study.summary)
     say(f"Wrote {shown(formats.as_page(study, folder))}")
 
 

@@ -38,6 +38,16 @@ def merge(runs: list[Run]) -> tuple[list[tuple[int, int]], list[Names]]:
     return kept, names
 
 
+def grids_of(runs: list[Run], names: list[Names], kept: list[Row]) -> list[list[str | None]]:
+    """A kept cell takes the place of its twins, in any of their grids that is still shown."""
+    shown = {grid for cell in kept for grid in cell["grids"]}
+    grids: dict[Label, dict[str | None, None]] = defaultdict(dict)
+    for run, known in zip(runs, names, strict=True):
+        for cell in run.cells:
+            grids[label_of(renamed(cell, known))] |= dict.fromkeys(cell["grids"])
+    return [[grid for grid in grids[label_of(cell)] if grid in shown] for cell in kept]
+
+
 def renamed(row: Row, names: Names) -> Row:
     """A cell, or a row of any log, under the report's names."""
     new = {field: names.get((field, row[field]), row[field]) for field in _NAMED if field in row}
@@ -138,13 +148,18 @@ def _prompts(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
 
 
 def _strategies(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
+    seen: dict[str, Facts] = defaultdict(dict)
+    for row in run.shot_sets:  # the file that shots come from may have been edited
+        dataset = names["dataset", row["dataset"]]
+        for shot in row["chosen"]:
+            seen[row["strategy"]]["shot", dataset, shot["item"]] = shot["input"], shot["target"]
     for name, cells in _cells_by(run, "strategy").items():
         table = run.job["strategies"].get(name, {})
         facts = _table_facts(table) | {"kind": cells[0]["kind"], "source": table.get("source")}
         for cell in cells:
             if source := run.job["datasets"].get(cell["source"]):
                 facts |= _table_facts(source, _NOT_ABOUT_SHOTS, names["dataset", cell["dataset"]])
-        yield name, facts
+        yield name, facts | seen[name]
 
 
 # Datasets come before what is described by their names.

@@ -91,11 +91,13 @@ def _accuracies(title: str, cells: list[Row]) -> Sheet:
         ordinary = example["ordinary_precedence"]
         before = [[dataset], [f"{example['n']:,}"]]
         after = [[] if ordinary is None else [_percent(ordinary)]] * ruled
-        for shots in shot_counts:
+        own_counts = [
+            shots for shots in shot_counts if any((dataset, s, shots) in found for s in columns)
+        ]
+        for shots in own_counts or [0]:
             row = [found.get((dataset, name, c["shots"] and shots)) for name, c in columns.items()]
-            if any(row):
-                entries = [_entry(cell, repeats) if cell else [] for cell in row]
-                rows.append([*before, *[[str(shots)]] * sweep, *entries, *after])
+            entries = [_entry(cell, repeats) if cell else [] for cell in row]
+            rows.append([*before, *[[str(shots)]] * sweep, *entries, *after])
     names = [name if sweep or not c["shots"] else cell_name(c) for name, c in columns.items()]
     headings = ["dataset", "items", *["shots"] * sweep, *names, *["ordinary"] * ruled]
 

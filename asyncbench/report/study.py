@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from asyncbench.comparisons import compare
-from asyncbench.report.merging import merge, renamed, renamed_job
+from asyncbench.report.merging import grids_of, merge, renamed, renamed_job
 from asyncbench.report.run import Run
 from asyncbench.rules.diagnosis import Diagnosis, diagnoser
 from asyncbench.run_files import Label, Row, label_of, read_log, results_at
@@ -26,6 +26,8 @@ class Study:
         self.cells: list[Row] = [
             renamed(runs[run].cells[place], self._names[run]) | {"run": run} for run, place in kept
         ]
+        for cell, grids in zip(self.cells, grids_of(runs, names, self.cells), strict=True):
+            cell["grids"] = grids
         self._indices: list[dict[Label, int]] = [{} for _ in runs]  # by a run's own names
         for index, cell in enumerate(self.cells):
             self._indices[cell["run"]][label_of(self.counts[index].cell)] = index

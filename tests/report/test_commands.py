@@ -151,7 +151,7 @@ def test_a_damaged_or_newer_file_is_named(old, file, contents, message):
 
 
 def test_report_prints_tables_and_writes_the_page_without_replacing_a_runs_own(project, old):
-    assert "zero-shot" in printed("report", old)
+    assert "2 iterative" in printed("report", old)
     own = (old / "report.html").read_bytes()
     other = folder(project.run())
     refused = cli("report", other, old, "--out", old)

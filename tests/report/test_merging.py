@@ -75,12 +75,30 @@ def test_a_name_with_two_meanings_is_told_apart(project, field, change):
         assert runs == [[0, 0], [1, 1]]
 
 
+def test_a_shared_cell_stays_in_the_table_of_each_grid(project):
+    project.job["grid"] = [
+        project.grid | {"name": name, "strategies": ["zero", name]}
+        for name in ("random", "iterative")
+    ]
+    parts = [folder(project.run(grid=name)) for name in ("random", "iterative")]
+    assert printed("report", *parts, "--format", "md") == project.run().report("md")
+
+
 def test_an_edited_file_is_another_dataset(project):
     project.grid["strategies"] = "zero"
     project.use_file("1 + 2 * 3\n4 * 5 + 6\n")
     first = project.run()
     project.use_file("1 + 2 * 3\n4 * 5 + 7\n")
     assert names(together(first, project.run()), "dataset") == ["d", "d (2)"]
+
+
+def test_shots_from_an_edited_file_are_another_strategy(project):
+    project.use_file("1 + 2 * 3\n", train="train.txt")
+    results = []
+    for last in "45":
+        (project.folder / "train.txt").write_text(f"2 * 2 + 2\n3 * 3 + {last}\n")
+        results.append(project.run())
+    assert names(together(*results), "strategy") == ["zero", "random", "random (2)"]
 
 
 def test_cells_of_different_sizes_are_not_paired(project):
