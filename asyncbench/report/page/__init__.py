@@ -18,6 +18,7 @@ from asyncbench.report.page.progress import courses
 from asyncbench.report.page.tables import accuracy_tables
 from asyncbench.report.sheets import _entry, _interval, _p, _percent
 from asyncbench.report.study import Study
+from asyncbench.run_files import Row
 from asyncbench.verdicts import cell_name
 
 _SCRIPTS = ("data.js", "entries.js", "browser.js")
@@ -38,7 +39,7 @@ def write_page(study: Study, folder: Path) -> Path:
 
 def _contents(study: Study) -> dict[str, Any]:
     items, chains = Items(study), courses(study)
-    cells = [
+    cells: list[Row] = [
         cell | vars(totals) | {"index": index, "paper": paper.published(study, cell)}
         for index, (cell, totals) in enumerate(zip(study.cells, items.totals, strict=True))
     ]

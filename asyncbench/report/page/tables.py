@@ -21,13 +21,15 @@ class Table:
 
 
 def accuracy_tables(cells: list[Row]) -> list[Table]:
-    places = ((grid, cell) for cell in cells for grid in cell["grids"])
+    # Cells come in the order of their first grids, which is the job's.
+    grids: dict[str | None, list[Row]] = {cell["grids"][0]: [] for cell in cells}
+    for cell in cells:
+        for grid in cell["grids"]:
+            grids.setdefault(grid, []).append(cell)
     return [
         _table(grid, own)
-        for grid, placed in grouped(places, lambda place: place[0]).items()
-        for own in grouped(
-            (cell for _, cell in placed), lambda cell: (cell["model"], cell["prompt"])
-        ).values()
+        for grid, members in grids.items()
+        for own in grouped(members, lambda cell: (cell["model"], cell["prompt"])).values()
     ]
 
 
