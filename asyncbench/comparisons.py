@@ -8,9 +8,7 @@ from asyncbench.stats import holm
 from asyncbench.stats.distributions import ALPHA
 from asyncbench.stats.marks import Marks
 from asyncbench.stats.paired import Gap, judge, measure
-from asyncbench.verdicts import verdict
-
-CellSummary = dict[str, Any]
+from asyncbench.verdicts import CellSummary, verdict
 
 
 def compare(

@@ -44,10 +44,10 @@ def _claim(comparison: dict[str, Any], a: str, b: str, gap: Gap, family: int) ->
         by = f"{b} by {_with_unit(size)} ({' to '.join(ends)})"
         if comparison["decided"]:
             return f"{a} {'beats' if ahead else 'loses to'} {by}"
-        return (
-            f"{a} {'leads' if ahead else 'trails'} {by}, which passes alone "
-            f"but not as one of {family:,} comparisons"
-        )
+        lead = f"{a} {'leads' if ahead else 'trails'} {by}"
+        needed = size_needed(gap, ALPHA / family)
+        remedy = f"; about {_amounts(needed)} would settle it" if needed else ""
+        return f"{lead}, which passes alone but not as one of {family:,} comparisons{remedy}"
     if abs(gap.difference) < _TINY:
         reach = 100 * max(-low, high)
         bound = math.ceil(reach) if reach > 1 else math.ceil(10 * reach) / 10
@@ -64,9 +64,13 @@ def _advice(size: Size | None) -> tuple[str, str]:
             return "too few items", f"; about {items:,} would"
         case Size(None, int(repeats)):
             return "too few repeats", f"; about {repeats} would"
-        case Size(int(items), int(repeats)):
-            return "too few items and repeats", f"; about {items:,} and {repeats} would"
-    return "too close", ""
+        case Size():
+            return "too little data", f"; about {_amounts(size)} would"
+    return "too little data", ""
+
+
+def _amounts(size: Size) -> str:
+    return " and ".join(f"{count:,} {what}" for what, count in size._asdict().items() if count)
 
 
 def _points(*shares: float) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import asyncbench
+from asyncbench.stats import wilson
 from tests.support.server import by_habit, completion, error, right, wrong
 
 
@@ -72,6 +73,38 @@ def test_a_model_that_ignores_the_rule_scores_the_ordinary_column(project, serve
     server.respond, project.dataset["size"] = by_habit, 50
     (cell,) = project.run(limit=30).summary["cells"]
     assert 0 < cell["accuracy"] == cell["ordinary_precedence"] < 1
+
+
+def test_accuracy_where_the_rule_matters_leaves_out_lucky_items(project, server):
+    project.use_file("1 + 2\n2 * 3\n1 + 2 * 3\n2 * 3 + 4\n4 + 5 * 6")
+    server.respond = lambda call: (right if call.question == "1 + 2 * 3" else by_habit)(call)
+    (cell,) = project.run(repeats=2).summary["cells"]
+    assert cell["accuracy"] == 3 / 5
+    assert cell["rule_matters"] == {"n": 3, "accuracy": 1 / 3, "ci95": list(wilson(1 / 3, 3))}
+    project.use_file("1 + 2")
+    assert project.run().summary["cells"][0]["rule_matters"] is None
+
+
+@pytest.mark.parametrize(("repeats", "opening"), [(1, "with this shot set, "), (3, "")])
+def test_a_run_ends_with_verdicts(project, server, repeats, opening):
+    server.respond = lambda call: (right if call.shots else wrong)(call)
+    project.grid.update(strategies=["zero", "random", "iterative"], shots=[2])
+    out = project.cli("run", "--repeats", repeats).stdout
+    verdicts = out[out.index("m · d · pv1") :]
+    assert f"- {opening}2 random beats zero-shot by 100 points" in verdicts
+    assert "no gap found: 2 iterative is within" in verdicts
+    assert "iterative had 1 of 2 shots" in verdicts
+
+
+def test_only_complete_cells_are_compared(project, server):
+    project.provider["retries"] = 0
+    project.grid.update(strategies=["zero", "random"], shots=[1, 2])
+    server.respond = lambda call: error(400) if len(call.shots) == 2 else right(call)
+    summary = project.run().summary
+    (comparison,) = summary["comparisons"]
+    a, b = (summary["cells"][comparison[side]] for side in "ab")
+    assert (a["kind"], a["source"], a["shots"], a["shot_sets"]) == ("random", "d", 1, 1)
+    assert (b["kind"], b["source"]) == ("zero", None)
 
 
 def test_values_past_64_bits_stay_exact(project, server):

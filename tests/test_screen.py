@@ -52,6 +52,10 @@ def test_the_full_grid_fits_80_by_24_and_ends_in_the_papers_tables(project, serv
         == "dataset items zero 10 random 10 iterative 10 easy ordinary"
     )
     assert scrolled[3].startswith("db(2,20)") and scrolled[3].count("±") == 4
+    shown = [*scrolled, *screen.display]
+    verdicts = shown[next(at for at, line in enumerate(shown) if line.startswith("Verdicts")) :]
+    assert verdicts[1].split() == ["model", "comparison", "wins", "losses", "undecided"]
+    assert len(verdicts) < 50 and any("`asyncbench report`" in line for line in verdicts)
 
 
 def read(descriptor):

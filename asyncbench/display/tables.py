@@ -10,10 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from asyncbench.display.text import dollars, plural, printable
-from asyncbench.verdicts import shots_found
+from asyncbench.display.verdicts import verdict_parts
+from asyncbench.verdicts import CellSummary, shots_found
 
-CellSummary = dict[str, Any]
 _MOST_COLUMNS = 4  # of strategies, so that a table fits 80 characters
+_MOST_CELLS = 1000  # more would take seconds to draw, and scroll out of reach
 
 
 def results_console() -> Console:
@@ -32,14 +33,15 @@ def plain_table(first: str, figures: list[str]) -> Table:
 
 
 def print_tables(summary: dict[str, Any]) -> None:
+    """The tables, then the verdicts."""
     console = results_console()
-    for part in _parts(summary):
+    for part in (*_parts(summary), *verdict_parts(summary)):
         console.print(part)
 
 
 def _parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
     groups: dict[str | None, dict[tuple[str, str], list[CellSummary]]] = {}
-    for cell in summary["cells"]:
+    for cell in summary["cells"][:_MOST_CELLS]:
         for grid in cell["grids"]:
             groups.setdefault(grid, {}).setdefault((cell["model"], cell["prompt"]), []).append(cell)
     for grid, by_model in groups.items():
@@ -53,6 +55,8 @@ def _parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
             for start in range(0, len(strategies), _MOST_COLUMNS):
                 yield _table(cells, strategies[start : start + _MOST_COLUMNS])
                 yield ""
+    if (count := len(summary["cells"])) > _MOST_CELLS:
+        yield f"These are the first {_MOST_CELLS:,} cells. `asyncbench report` has all {count:,}."
     yield from (Text(line, style="dim") for line in _legend(summary["cells"]))
 
 

@@ -11,6 +11,7 @@ class Marks:
         self.items, self.repeats = len(repeats[0]), len(repeats)
         self.totals = [marks.count(1) for marks in repeats]
         self.right = sum(self.totals)
+        self.accuracy = self.right / (self.items * self.repeats)
         # Each item's count of right answers, in binary, with one long integer for each digit.
         # Sums over a million items then take a few integer operations.
         self._digits = [0] * self.repeats.bit_length()

@@ -4,16 +4,9 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
-from asyncbench.stats.distributions import ALPHA, Z95, boundary, sign_test, t_critical, t_tails
+from asyncbench.stats.crossed import CrossedTest, Luck
+from asyncbench.stats.distributions import ALPHA, Z95, boundary, sign_test
 from asyncbench.stats.marks import Marks
-
-
-class Luck(NamedTuple):
-    """How one cell varies from one draw of shots to the next."""
-
-    repeats: int
-    between: float  # the variance of accuracy over repeats
-    residual: float  # of one answer; `between` includes this over the number of items
 
 
 class Gap(NamedTuple):
@@ -23,6 +16,9 @@ class Gap(NamedTuple):
     lucks: tuple[Luck, ...]  # for the cells whose shots count as drawn by chance
     discordant: tuple[int, int] | None  # items right only in a, only in b; if that says it all
 
+    def crossed_test(self) -> CrossedTest:
+        return CrossedTest(self.items, self.difference, self.mean_square, self.lucks)
+
 
 class Finding(NamedTuple):
     low: float
@@ -31,7 +27,7 @@ class Finding(NamedTuple):
 
 
 def measure(a: Marks, b: Marks, drawn: tuple[Marks, ...]) -> Gap:
-    """`drawn` names those of the two whose repeats each had a new draw of shots."""
+    """`drawn` is (), (a,) or (a, b): the cells whose repeats each had a new draw of shots."""
     n, scale = a.items, a.repeats * b.repeats
     lead = a.right * b.repeats - b.right * a.repeats
     squares = a.squares * b.repeats**2 + b.squares * a.repeats**2 - 2 * scale * a.dot(b)
@@ -39,7 +35,7 @@ def measure(a: Marks, b: Marks, drawn: tuple[Marks, ...]) -> Gap:
     if a.steady and b.steady and not drawn:
         either, net = squares // scale**2, lead // scale
         discordant = (either + net) // 2, (either - net) // 2
-    lucks = tuple(Luck(cell.repeats, *cell.variances()) for cell in drawn)
+    lucks = tuple(Luck(cell.repeats, *cell.variances(), cell.accuracy) for cell in drawn)
     return Gap(n, lead / (n * scale), squares / (n * scale**2), lucks, discordant)
 
 
@@ -48,23 +44,10 @@ def judge(gap: Gap) -> Finding:
     """A 95% interval, which leaves out 0 exactly when p is below 0.05."""
     if gap.discordant:
         return _mcnemar(*gap.discordant, gap.items)
-    centre, error, df = t_terms(gap)
-    half = t_critical(ALPHA, df) * error
-    return Finding(max(-1.0, centre - half), min(1.0, centre + half), t_tails(centre / error, df))
-
-
-def t_terms(gap: Gap) -> tuple[float, float, float]:
-    """The centre, standard error and degrees of freedom, with items crossed with repeats."""
-    # Bonett and Price's two extra items, one won by each side, keep the error above 0.
-    n = gap.items
-    centre = gap.difference * n / (n + 2)
-    variance = ((gap.mean_square * n + 2) / (n + 2) - centre**2) / (n + 2)
-    doubt = variance**2 / (n + 1)
-    for repeats, between, residual in gap.lucks:
-        variance += max(0.0, between - residual / n) / repeats
-        doubt += (between / repeats) ** 2 / (repeats - 1)
-    df = max(1.0, variance**2 / doubt)
-    return centre, math.sqrt(variance), float(f"{df:.2g}")
+    test = gap.crossed_test()
+    low = test.centre - test.reach(ALPHA, upwards=False)
+    high = test.centre + test.reach(ALPHA, upwards=True)
+    return Finding(max(-1.0, low), min(1.0, high), test.p)
 
 
 def _mcnemar(wins: int, losses: int, n: int) -> Finding:

@@ -1,0 +1,87 @@
+"""A summary's comparisons in words: all of them if they are few, else a tally and the largest."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from asyncbench.comparisons import family_of
+from asyncbench.display.text import plural, printable
+from asyncbench.verdicts import CellSummary, cell_name
+
+Comparison = dict[str, Any]
+_MOST_VERDICTS = 12
+_MOST_TALLIES = 24
+_LARGEST = 3
+_OUTCOMES = {"wins": "green", "losses": "red", "undecided": ""}
+
+
+def verdict_parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
+    cells, comparisons = summary["cells"], summary.get("comparisons")
+    if not comparisons:
+        return
+    yield ""
+    if len(comparisons) <= _MOST_VERDICTS:
+        yield from _sentences(cells, comparisons)
+    else:
+        yield from _tally(cells, comparisons)
+        decided = [each for each in comparisons if each["decided"]]
+        if largest := sorted(decided, key=lambda each: -abs(each["difference"]))[:_LARGEST]:
+            yield Text("\nThe largest gaps:")
+            yield from _sentences(cells, largest)
+        yield Text(f"`asyncbench report` gives all {len(comparisons):,} verdicts.", style="dim")
+    yield Text("Gaps are in points of accuracy, with 95% intervals.", style="dim")
+
+
+def _outcome(comparison: Comparison) -> str:
+    if not comparison["decided"]:
+        return "undecided"
+    return "wins" if comparison["difference"] > 0 else "losses"
+
+
+def _sentences(cells: list[CellSummary], comparisons: list[Comparison]) -> Iterator[RenderableType]:
+    families: dict[tuple[str, ...], list[Comparison]] = {}
+    for each in comparisons:
+        families.setdefault(family_of(cells[each["a"]]), []).append(each)
+    for family, members in families.items():
+        yield Text(printable(" · ".join(family)), style="bold")
+        bullets = Table.grid()  # so that a wrapped line hangs under its own start
+        bullets.add_column(no_wrap=True)
+        bullets.add_column(overflow="fold")
+        for each in members:
+            bullets.add_row("  - ", Text(printable(each["verdict"]), _OUTCOMES[_outcome(each)]))
+        yield bullets
+
+
+def _tally(cells: list[CellSummary], comparisons: list[Comparison]) -> Iterator[RenderableType]:
+    tallies: dict[tuple[str, str], Counter[str]] = {}
+    for each in comparisons:
+        a, b = cells[each["a"]], cells[each["b"]]
+        pair = f"{a['strategy']} against {b['strategy'] if b['shots'] else cell_name(b)}"
+        pair += " *" * (each["scope"] == "shot set") + " †" * each["shots_differ"]
+        tallies.setdefault((a["model"], pair), Counter())[_outcome(each)] += 1
+    table = Table(box=None, pad_edge=False)
+    table.add_column("model", overflow="fold")
+    table.add_column("comparison", overflow="fold")
+    for outcome in _OUTCOMES:
+        table.add_column(outcome, justify="right")
+    models = {model: place for place, model in enumerate(dict.fromkeys(m for m, _ in tallies))}
+    rows = sorted(tallies, key=lambda row: models[row[0]])[:_MOST_TALLIES]
+    for before, (model, pair) in zip([None, *rows], rows, strict=False):
+        counts = tallies[model, pair]
+        table.add_row(
+            "" if before and before[0] == model else Text(printable(model)),
+            Text(printable(pair)),
+            *(Text(f"{counts[o]:,}", s if counts[o] else "dim") for o, s in _OUTCOMES.items()),
+        )
+    yield Text("Verdicts, counted over datasets, prompts and shot counts", style="bold")
+    yield table
+    if len(tallies) > len(rows):
+        yield f"and {plural(len(tallies) - len(rows), 'more row')}"
+    if any(each["scope"] == "shot set" for each in comparisons):
+        yield Text("* About these shot sets only, not the strategy.", style="dim")
+    if any(each["shots_differ"] for each in comparisons):
+        yield Text("† With fewer shots than were asked for.", style="dim")
