@@ -9,8 +9,12 @@ import orjson
 from asyncbench.types import Item
 
 
+def stable_digest(*parts: str | float | None) -> bytes:
+    return blake2b(orjson.dumps(parts), digest_size=8).digest()
+
+
 def stable_hash(*parts: str | float | None) -> int:
-    return int.from_bytes(blake2b(orjson.dumps(parts), digest_size=8).digest())
+    return int.from_bytes(stable_digest(*parts))
 
 
 def shuffled_order(items: Iterable[Item], *salt: str | int) -> list[int]:

@@ -2,13 +2,14 @@
 
 import itertools
 import random
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from math import floor
 from typing import Literal
 
 from asyncbench.errors import JobError
-from asyncbench.hashing import stable_hash
+from asyncbench.hashing import stable_digest, stable_hash
 from asyncbench.rules.expression import MAX_LENGTH
 from asyncbench.rules.system import Rules
 
@@ -89,14 +90,15 @@ def generate(shape: Shape, seed: int, side: Side) -> Iterator[str]:
     draw = _drawer(shape, shape.depth, chance)
     listable = shape.count() <= _LISTABLE
     contents = _drawn_then_listed(shape, draw, chance) if listable else iter(draw, None)
-    seen: set[int] = set()  # hashes, so that a million long expressions stay small
+    # The ends of hashes, run together under their first two bytes: a fifth of a set's memory.
+    seen: dict[bytes, bytes] = defaultdict(bytes)
     useless, is_test = 0, side == "test"
     for content in contents:
         # Content alone decides the side, so no dataset's shots can be another's test items.
-        digest = stable_hash("side", content)
+        digest = stable_digest("side", content)
         useless += not listable
-        if digest % 2 == is_test and (short := digest >> 4) not in seen:  # 60 bits: a smaller int
-            seen.add(short)
+        if digest[-1] % 2 == is_test and digest[2:] not in seen[digest[:2]]:
+            seen[digest[:2]] += digest[2:]
             text = f"({content})" if shape.depth else content
             if len(text) <= MAX_LENGTH and (not shape.rule_matters or shape.rules.matter(text)):
                 useless = 0

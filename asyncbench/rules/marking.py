@@ -49,17 +49,17 @@ class Marker:
         # A step that is no part of any solution may be a side calculation or a miscopied number.
         # What follows from it proves nothing, until the reply is back on a right path.
         astray = False
-        for place, step in enumerate(steps):
-            if step.before.signs and not self._stray(step.before.text):
-                fault, astray = self._changed(step.before, step.after), False
+        for place, (before, after, span, continues) in enumerate(steps):
+            if before.signs and not self._stray(before.text):
+                fault, astray = self._changed(before, after), False
             elif astray:
                 continue
-            elif not step.before.signs or (step.continues and self._is_true(steps[place - 1])):
-                fault = self._changed(step.before, step.after)
+            elif not before.signs or (continues and self._is_true(steps[place - 1][0], before)):
+                fault = self._changed(before, after)
             else:
-                fault, astray = self._premature(step.before.text), True
+                fault, astray = self._premature(before.text), True
             if fault and not any(self._mends(fault, later) for later in steps[place + 1 :]):
-                return fault, step.span
+                return fault, span
         return None
 
     def _value(self, text: str) -> Any:
@@ -72,12 +72,12 @@ class Marker:
                 return move
         return None
 
-    def _is_true(self, step: Step) -> bool:
-        return bool(self._value(step.before.text) == self._value(step.after.text))
+    def _is_true(self, before: Side, after: Side) -> bool:
+        return bool(self._value(before.text) == self._value(after.text))
 
     def _changed(self, before: Side, after: Side) -> Fault | None:
         """The fault in going from a right expression to the next, if that changes the value."""
-        value, stated = self._value(before.text), self._value(after.text)
+        value, stated = self._read(before.text).value, self._read(after.text).value
         if value == stated or self._is_loosely_written(before, after, value):
             return None
         for part, number in joined_parts(before, after, self._value):
@@ -135,14 +135,15 @@ class Marker:
         )
 
     def _mends(self, fault: Fault, later: Step) -> bool:
-        value, moves = self._read(later.before.text)
+        before, after, _, continues = later
+        value, moves = self._read(before.text)
         if moves == (fault.partner,):
             return True
         if fault.redo:
-            return moves == fault.redo and self._is_true(later)
+            return moves == fault.redo and self._is_true(before, after)
         if not moves or value != fault.right_value:
             return False
-        return self._is_true(later) or not (later.continues or self._stray(later.before.text))
+        return self._is_true(before, after) or not (continues or self._stray(before.text))
 
 
 @lru_cache(maxsize=16)

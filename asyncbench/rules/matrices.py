@@ -58,4 +58,4 @@ class Matrices(Values):
 
     @property
     def proviso(self) -> str:
-        return " and * is the matrix product"
+        return "; * is the matrix product"

@@ -71,4 +71,4 @@ class Polynomials(Values):
 
     @property
     def proviso(self) -> str:
-        return " and a term such as 3x is one operand"
+        return "; a term such as 3x is one operand"

@@ -40,7 +40,7 @@ class Precedence:
         if self.from_right or "-" in self.operators or len(self.levels) < len(self.operators):
             way = "right to left" if self.from_right else "left to right"
             clauses.append(f"operators of equal priority apply from {way}")
-        return ", ".join(clauses)
+        return "; ".join(clauses)
 
     def fold(
         self,

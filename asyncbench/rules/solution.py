@@ -31,8 +31,7 @@ class Solution:
             lambda text: Node(rules.values.reduce(rules.values.operand(text))),
             operations,
         )
-        self.value = self._root.value
-        self.worked = {(n.parts[0].value, n.sign, n.parts[1].value) for n in self._nodes}
+        self._worked = {(n.parts[0].value, n.sign, n.parts[1].value) for n in self._nodes}
 
     def _join(self, sign: str, left: Node, right: Node) -> Node:
         value = self._values.operations[sign](left.value, right.value)
@@ -41,7 +40,7 @@ class Solution:
 
     def allows(self, left: Any, sign: str, right: Any) -> bool:
         """Whether the operation joins two separate parts of one sum or one product."""
-        if (left, sign, right) in self.worked:
+        if (left, sign, right) in self._worked:
             return True
         pairs = [(left, -right if sign == "-" else right)]
         if sign != "*":
@@ -49,10 +48,10 @@ class Solution:
         reduce = self._values.reduce
         return any(
             not first & second
+            for a, b in [(reduce(a), reduce(b)) for a, b in pairs]
             for totals in self._groups[sign == "*"]
-            for a, b in pairs
-            for first in totals.get(reduce(a), ())
-            for second in totals.get(reduce(b), ())
+            if a in totals and b in totals
+            for first, second in itertools.product(totals[a], totals[b])
         )
 
     def jumped(self, left: Any, sign: str, right: Any) -> tuple[Node, Node] | None:

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from asyncbench.rules.expression import content
 from asyncbench.rules.system import Rules
@@ -16,44 +15,40 @@ _CONGRUENCE = re.compile(r"mod|%|≡|equiv")
 _WIDEST = 6  # the most numbers that one place of a rewrite is taken to have joined
 
 
-class Step(NamedTuple):
-    before: Side
-    after: Side
-    span: Span
-    continues: bool  # `before` is the last step's `after`
+# Before, after, span, and whether `before` is the last step's `after`. A plain tuple is quicker.
+Step = tuple[Side, Side, Span, bool]
 
 
 def steps_in(reply: str, expression: str, rules: Rules) -> Iterator[Step]:
     can_read = set(rules.precedence.operators).issuperset
     has_modulus = isinstance(rules.values, Residues)
     whole = None  # the last form of the whole expression that stood without an equals sign
-    for chain in equations(reply, rules.values):
-        if len(chain) == 1:
-            side, start, end = chain[0]
-            if not side or not side.signs:
-                continue
-            if whole and reply[end : end + 1] in "\r\n" and _is_rewrite(whole, side):
-                yield Step(whole, side, (start, end), continues=False)
-                whole = side
-            elif content(side.text) == content(expression):
-                whole = side
-            continue
-        whole, continues = None, False
-        for (before, start, _), (after, _, end) in pairwise(chain):
+    for at, chain in equations(reply, rules.values):
+        before, start, end = chain[0]
+        if len(chain) > 1:
+            whole = None
+        elif before and before.signs:
+            if whole and reply[at + end : at + end + 1] in "\r\n" and _is_rewrite(whole, before):
+                yield whole, before, (at + start, at + end), False
+                whole = before
+            elif content(before.text) == content(expression):
+                whole = before
+        continues = False
+        for after, next_start, end in chain[1:]:
+            span = at + start, at + end
             if (
                 before
                 and after
                 and can_read(before.signs + after.signs)
                 and (
-                    before.signs
-                    or continues
-                    or (has_modulus and _CONGRUENCE.search(reply, start, end))
+                    before.signs or continues or (has_modulus and _CONGRUENCE.search(reply, *span))
                 )
             ):
-                yield Step(before, after, (start, end), continues)
+                yield before, after, span, continues
                 continues = True
             else:
                 continues = False
+            before, start = after, next_start
 
 
 def _is_rewrite(whole: Side, side: Side) -> bool:

@@ -73,7 +73,7 @@ class Residues(Numbers):
 
     @property
     def proviso(self) -> str:
-        return f" and every result is taken modulo {self.modulus}"
+        return f"; every result is taken modulo {self.modulus}"
 
     @cached_property
     def operations(self) -> Operations:

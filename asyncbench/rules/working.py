@@ -17,13 +17,15 @@ _LONGEST_SIDE = 2_000
 # Each replacement keeps its length, so that places in the result are places in the reply.
 _MARKUP = re.compile(
     r"""
-      (?P<times>\\(?:times|cdot|ast|\*)|[×·⋅∗]|(?<=[\d)])\ ?x\ ?(?=[\d(])|\btimes\b)
+    (?=[^\d\ a-z()+]|^|\ x|[tpmeix(])  # most characters fail here, and quickly
+    (?: (?P<times>\\(?:times|cdot|ast|\*)|[×·⋅∗]|(?<=[\d)])\ ?x\ ?(?=[\d(])|\btimes\b)
     | (?P<plus>\bplus\b) | (?P<minus>[−–]|\bminus\b) | (?P<stop>[-=]>|[!<>]=)
     | (?P<thousands>(?<=\d)(?:\{,\}|\\,|,\\!|[\u2009\u202f'_])(?=\d{3}))
     | (?P<equals>≡|\\equiv|\b(?:equals|is\ equal\ to)\b)
     | \(?(?:\\[pb]?mod|\\text\{\ ?mod\ ?\}|\bmod(?:ulo)?|%)[ {]*+\d++(?:\}|(?<=\d)\)(?!\ ?[-+*)]))?
     | \\(?:left|right|boxed|mathbf|textbf|[Bb]igg?[lr]?)\b | \\[][(),;!\\ ] | \*\*++ | [$`&{}\t\r]
     | ^\ *+(?:[-+*•]|\d{1,3}[.)])\ (?!\ *+[-+*=]\ )
+    )
     """,
     re.VERBOSE | re.MULTILINE,
 )
@@ -36,7 +38,7 @@ _SIGNS = {
     "thousands": ",",
     None: "",
 }
-_UNMARKED = re.compile(r"(?:[\d ()+*=,\n\[\]:]|(?<=[ (])-|Steps|Answer)*+")
+_UNMARKED = re.compile(r"(?:[\d ()+*=,\n\[\]:]++|(?<=[ (])-|Steps|Answer)*+")
 _BULLET_OR_BOLD = re.compile(r"(?m)^ *+(?:[-+*]|\d++\)) |\*\*")
 # A run takes in decimals, powers, quotients and letters, so that no part of one passes for a step.
 _RUN = re.compile(
@@ -76,20 +78,25 @@ class Written(NamedTuple):
     end: int
 
 
-def equations(reply: str, values: Values) -> Iterator[list[Written]]:
-    """Each chain of sides that equals signs join. An expression on its own is a chain of one."""
+Chain = tuple[Written, ...]  # sides that equals signs join; an expression on its own is one too
+
+
+def equations(reply: str, values: Values) -> Iterator[tuple[int, Chain]]:
+    """Each chain, after the place in the reply from which the places of its sides count."""
     if len(reply) > _REACH:  # cut between steps, so that none is read in part
         reply = reply[: max(reply.rfind(end, 0, _REACH) for end in ("\n", ". ", ", ")) + 1]
     if not _UNMARKED.fullmatch(reply) or _BULLET_OR_BOLD.search(reply):
         reply = _MARKUP.sub(_mask, reply)
-    return _chains(reply) if isinstance(values, Numbers) else _single_steps(reply, values)
+    if not isinstance(values, Numbers):
+        return _single_steps(reply, values)
+    return ((run.start(), _read_run(run[0])) for run in islice(_RUN.finditer(reply), _MOST_RUNS))
 
 
 def _mask(found: re.Match[str]) -> str:
     return _SIGNS[found.lastgroup].ljust(len(found[0]), "," if found["thousands"] else " ")
 
 
-def _single_steps(reply: str, values: Values) -> Iterator[list[Written]]:
+def _single_steps(reply: str, values: Values) -> Iterator[tuple[int, Chain]]:
     """Steps in the form that shots have. A sign inside a polynomial is no step."""
     single, value = _MATRIX, _MATRIX
     if isinstance(values, Polynomials):
@@ -108,18 +115,17 @@ def _single_steps(reply: str, values: Values) -> Iterator[list[Written]]:
             f"{left} {sign} {right}",
         )
         after = Side((result,), (), (values.operand(result),), result)
-        yield [Written(before, found.start(1), found.end(3)), Written(after, *found.span(4))]
+        yield 0, (Written(before, found.start(1), found.end(3)), Written(after, *found.span(4)))
 
 
-def _chains(reply: str) -> Iterator[list[Written]]:
-    for run in islice(_RUN.finditer(reply), _MOST_RUNS):
-        at = run.start()
-        chain = []
-        for text in run[0].split("="):
-            side, start, end = _read_side(text) if len(text) <= _LONGEST_SIDE else (None, 0, 0)
-            chain.append(Written(side, at + start, at + end))
-            at += len(text) + 1
-        yield chain
+@lru_cache(maxsize=16_384)  # replies repeat the same small steps
+def _read_run(run: str) -> Chain:
+    chain, at = [], 0
+    for text in run.split("=", _MOST_RUNS):
+        side, start, end = _read_side(text) if len(text) <= _LONGEST_SIDE else (None, 0, 0)
+        chain.append(Written(side, at + start, at + end))
+        at += len(text) + 1
+    return tuple(chain)
 
 
 @lru_cache(maxsize=16_384)

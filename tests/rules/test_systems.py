@@ -101,7 +101,7 @@ def latex(value):
 @pytest.mark.parametrize(
     ("keys", "levels", "write", "stated"),
     [
-        ({"precedence": "- > + > *"}, "-+*", str, "- has priority over +, + has priority over *"),
+        ({"precedence": "- > + > *"}, "-+*", str, "- has priority over +; + has priority over *"),
         ({"task": "modular", "modulus": 13}, "+*", lambda v: rf"{v % 13} \pmod{{13}}", "modulo 13"),
         ({"task": "polynomial"}, "+*", latex, "+ has priority over *"),
         ({"task": "matrix", "precedence": "* > - > +"}, "*-+", sympy.latex, "matrix product"),
