@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from asyncbench.rules.diagnosis import diagnoser
+from asyncbench.rules.diagnosis import KINDS, diagnoser
 from asyncbench.rules.generator import Shape, generate
 from asyncbench.rules.system import rules_of
 from benchmarks.diagnosis import STYLES, trial
@@ -125,3 +125,17 @@ def test_a_changed_digit_in_our_own_steps_is_a_slip_at_that_step(task):
         last = re.sub(r"(= \D*?)(\d|(?=x))", r"\g<1>77\2", last)
         kind, step, _ = diagnose(text, "\n".join([*sound, last]), **table)
         assert (kind, step) == ("slip", last.removesuffix(" (mod 1009)"))
+
+
+@pytest.mark.parametrize("task", ["algebra", "modular", "polynomial", "matrix"])
+def test_any_jumble_of_arithmetic_gets_a_kind_and_a_span_inside_it(task):
+    table, chance = {"task": task, "precedence": "- > + > *"}, random.Random(0)
+    rules, diagnose = rules_of(table), diagnoser(table)
+    noise = [*"()()-+*==\n,x^0٣", " ", "1,200", "\\times", "mod 7", "{,}000", "**", "(-3)", " = "]
+    for text in itertools.islice(generate(Shape(1, rules=rules, operators="+-*"), 0, "test"), 300):
+        reply = list(chance.choice(["\n", " = "]).join([text, text, *rules.steps(text)]))
+        for _ in range(4):
+            reply[chance.randrange(len(reply))] = chance.choice(noise)
+        kind, span, _ = diagnose(text, "".join(reply), "1")
+        assert kind in KINDS
+        assert not span or 0 <= span[0] < span[1] <= len("".join(reply))

@@ -71,3 +71,13 @@ def test_cache_keys_are_pinned(project):
         ("chat", 0): "591add40357dc136",
         ("chat", 2): "28c71df46e624927",
     }
+
+
+def test_a_jobs_own_system_message_can_state_each_datasets_rule(project, server):
+    project.job["prompts"] = {"own": {"system": "Be brief. {{ instruction }}"}}
+    project.dataset["precedence"] = "* > -"
+    project.grid["prompts"] = ["own"]
+    server.respond = lambda call: "Answer: 0"
+    project.run(limit=1)
+    rule = "You simplify arithmetic expressions in which * has priority over -."
+    assert server.calls[0].messages[0] == ("system", f"Be brief. {rule}")
