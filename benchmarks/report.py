@@ -84,6 +84,8 @@ def browse(browser, path):
         }
         times = (f"{name} {seconds_until_settled(page, do):.2f} s" for name, do in actions.items())
         print(f"  in Chromium: {', '.join(times)}", flush=True)
+        for warning in page.locator("#items .banner").all_text_contents():
+            print(f"  {warning}")
 
 
 def main():

@@ -13,7 +13,7 @@ from asyncbench.report.study import load_study
 from tests.support.commands import folder
 from tests.support.pages import edit_json, figures, report, section
 from tests.support.project import ROOT, log
-from tests.support.server import by_habit, completion, error, right, wrong
+from tests.support.server import by_habit, completion, error, fallible, right, wrong
 
 
 @pytest.fixture
@@ -74,7 +74,10 @@ def test_a_short_chain_shows_its_true_count_in_tables_and_figures(project, serve
     assert any("fewer than asked for" in text for text in drawn["shots-01-m-d.svg"])
 
 
-def test_each_chain_has_the_shots_that_were_used(project):
+@pytest.mark.parametrize("fitting", [3, 1])
+def test_each_chain_has_the_shots_that_were_used(project, server, fitting):
+    too_long = {"code": "context_length_exceeded"}
+    server.respond = lambda c: fallible(c) if len(c.shots) <= fitting else error(400, **too_long)
     project.job["repeats"] = 2
     project.grid.update(strategies=["iterative"], shots=3, prompts=["pv1", "pv2"])
     result = project.run()
@@ -87,6 +90,17 @@ def test_each_chain_has_the_shots_that_were_used(project):
         (row["prompt"], row["repeat"]): [shot["item"] for shot in row["chosen"]]
         for row in log(result, "shots")
     }
+
+
+def test_runs_whose_names_clash_share_a_page(project, no_figures):
+    project.dataset["depth"] = 2
+    project.grid.update(strategies=["zero", "iterative"])
+    first = project.run()
+    project.model["temperature"] = 0.5
+    page = report(first, project.run())
+    for name in ("verdicts", "accuracy", "failures", "chains", "cost"):
+        assert "m (2)" in section(page, name)
+    assert section(page, "accuracy").count("paper, DS-C: 41.3") == 2
 
 
 def test_mistakes_are_classed_and_lucky_items_set_aside(project, server, no_figures):

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterator
 from functools import partial
+from operator import truediv
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -50,8 +51,16 @@ def by_strategy(cells: list[Row], palette: dict[str, str]) -> Iterator[Plot]:
             for band in batches(_at_one_shot_count(family, list(palette)), len(SERIES))
         ]
         for some in batches(bands, _MOST_BANDS):
-            height = 1.0 + 0.135 * max(7, sum(len(band) + 1 for band in some))
-            yield Plot(f"Strategies: {title}", partial(_draw_bands, some, fields, palette), height)
+            names = ["\n".join(label(band[0][field], 20) for field in fields) for band in some]
+            draw = partial(_draw_bands, some, names, palette)
+            yield Plot(f"Strategies: {title}", draw, _height(some, names))
+
+
+def _height(bands: list[list[Row]], names: list[str]) -> float:
+    """In inches, with room for each band's strategies and for the lines of its name."""
+    places = [len(band) + 1 for band in bands]
+    lines = [name.count("\n") + 1.3 for name in names]
+    return 1 + max(7, sum(places)) * 0.135 * max(1, *map(truediv, lines, places))
 
 
 def _at_one_shot_count(cells: list[Row], order: list[str]) -> list[Row]:
@@ -63,7 +72,7 @@ def _at_one_shot_count(cells: list[Row], order: list[str]) -> list[Row]:
 
 
 def _draw_bands(
-    bands: list[list[Row]], fields: list[str], palette: dict[str, str], axes: Axes
+    bands: list[list[Row]], names: list[str], palette: dict[str, str], axes: Axes
 ) -> list[Artist]:
     keys: dict[object, Artist] = {}
     place, middles = 0, []
@@ -87,7 +96,6 @@ def _draw_bands(
                 axes.set_title(_CREDIT, loc="right", size=7.5, color=MUTED)
             keys[cell["strategy"], cell["shots"]] = key(cell_name(cell), colour, marker="o")
         place += 1
-    names = ["\n".join(label(band[0][field], 20) for field in fields) for band in bands]
     axes.set_yticks(middles, names, color=INK)
     axes.set_ylim(place, 0)
     axes.grid(axis="y", visible=False)

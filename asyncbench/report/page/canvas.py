@@ -92,7 +92,7 @@ def to_svg(plot: Plot, name: str) -> str:
         figure.suptitle(label(plot.title, 56), x=0.015, ha="left")
         labels = [str(each.get_label()) for each in keys]
         longest = max((len(line) for text in labels for line in text.split("\n")), default=1)
-        columns = max(1, 74 // (longest + 6))
+        columns = max(1, 76 // (longest + 5))
         if keys:
             figure.legend(
                 handles=keys,

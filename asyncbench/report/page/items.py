@@ -15,7 +15,7 @@ from asyncbench.run_files import FIELDS, Row
 from asyncbench.types import Status
 
 # Of compressed text, so that a browser opens the page however long the replies are.
-MOST_BYTES = {"items": 24 * 10**6, "prompts": 24 * 10**6, "replies": 100 * 10**6}
+MOST_BYTES = {"items": 24 * 10**6, "prompts": 24 * 10**6, "replies": 200 * 10**6}
 
 
 @dataclass

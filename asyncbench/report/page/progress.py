@@ -33,6 +33,8 @@ def courses(study: Study) -> list[Course]:
             alike.append(course)
         if step["status"] == "error":
             course.error = step["error"]
+            if step["error_kind"] == "context":  # a shot that never fitted a prompt is not used
+                course.shots = [shot for shot in course.shots if shot["step"] < course.steps - 1]
             continue
         course.steps = step["step"] + 1
         if step["became_shot"]:
