@@ -1,6 +1,7 @@
 """The Python interface."""
 
 import math
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 
@@ -8,10 +9,10 @@ import anyio
 
 from asyncbench.blocking import run_blocking
 from asyncbench.display.choose import choose_display
+from asyncbench.extras import require_extra
 from asyncbench.job.credentials import read_keys
-from asyncbench.job.load import load_job
+from asyncbench.job.load import JobSource, load_job
 from asyncbench.job.options import Names, Options, StrPath
-from asyncbench.local.extra import require_extra
 from asyncbench.planning.approval import approve_spending
 from asyncbench.planning.plan import make_plan
 from asyncbench.result import Result
@@ -43,15 +44,18 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
-def run(job: StrPath, **options: Unpack[RunOptions]) -> Result:
-    """Run or resume a job. Raises `JobError`, with nothing sent, if it is not valid."""
+def run(job: JobSource, **options: Unpack[RunOptions]) -> Result:
+    """Run or resume a job: a file's path, or its tables as a dict.
+
+    Raises `JobError`, with nothing sent, if it is not valid.
+    """
     summary, interrupted = run_blocking(_prepare(job, options))
     if interrupted:
         raise Interrupted(Result(summary))
     return Result(summary)
 
 
-async def arun(job: StrPath, **options: Unpack[RunOptions]) -> Result:
+async def arun(job: JobSource, **options: Unpack[RunOptions]) -> Result:
     """`run`, on the caller's event loop."""
     session = await anyio.to_thread.run_sync(_prepare, job, options)
     return Result(await session.run())
@@ -64,19 +68,20 @@ def open_run(run_dir: StrPath) -> Result:
     return Result(Run(Path(run_dir)).summary)
 
 
-def plan(job: StrPath, **options: Unpack[JobOptions]) -> dict[str, Any]:
+def plan(job: JobSource, **options: Unpack[JobOptions]) -> dict[str, Any]:
     """The calls, tokens, cost and time that `run` has still to spend. Sends nothing."""
-    return make_plan(load_job(Path(job), Options(**options)))
+    with closing(load_job(job, Options(**options))) as loaded:
+        return make_plan(loaded)
 
 
-def _prepare(path: StrPath, given: RunOptions) -> Session:
+def _prepare(source: JobSource, given: RunOptions) -> Session:
     offline, progress = given.pop("offline", False), given.pop("progress", True)
     options = Options(**cast(JobOptions, given))
-    job = load_job(Path(path), options)
+    job = load_job(source, options)
     api_keys, ceiling = {}, math.inf
     if not offline:
         api_keys = read_keys(job, options)
         if job.weights:
-            require_extra()
+            require_extra("local", "A local model")
         ceiling = approve_spending(job)
     return Session(job, api_keys, offline, ceiling, choose_display(progress))

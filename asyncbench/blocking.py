@@ -6,10 +6,10 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from asyncbench.loops import outside_any_loop
 from asyncbench.session import Session
 
 
@@ -33,7 +33,7 @@ def run_blocking(session: Session) -> tuple[dict[str, Any], bool]:
 
     try:
         with _on_signals(interrupt), _collecting_seldom():
-            summary = _in_thread(drive) if _loop_is_running() else drive()
+            summary = outside_any_loop(drive)
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
     return summary, interrupts > 0
@@ -45,20 +45,6 @@ def _new_loop() -> asyncio.AbstractEventLoop:
     import uvloop
 
     return uvloop.new_event_loop()
-
-
-def _loop_is_running() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
-
-
-def _in_thread(drive: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """In a notebook, say, where this thread's loop cannot be entered again."""
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(drive).result()
 
 
 @contextmanager

@@ -1,12 +1,16 @@
 """Choosing shots: which cells share a choice, and how a strategy is followed."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
+from asyncbench.grading import Send, grade
 from asyncbench.job.resolved import Cell, Job
 from asyncbench.money.prices import add_cost
-from asyncbench.strategies import STRATEGIES
+from asyncbench.rationales import RationaleWriter
+from asyncbench.strategies import BASELINES
 from asyncbench.strategies.calibration import Calibration
 from asyncbench.tasks.datasets import Pool
 from asyncbench.types import Item, Outcome, Request, Shots
@@ -16,12 +20,14 @@ from asyncbench.types import Item, Outcome, Request, Shots
 class Chain:
     """One run of a strategy, for every dataset and shot count that it can serve."""
 
-    cells: list[Cell]  # they agree on model, prompt, kind and source
+    cells: list[Cell]  # they agree on model, prompt, strategy and source
     calibration: Calibration
     shots: Shots = ()
     steps: int = 0  # calibration items answered
-    cost_usd: float | None = 0.0  # of those answers
+    cost_usd: float | None = 0.0  # of those answers, and of any rationales
     active: bool = True
+    wrong: set[int] = field(default_factory=set)  # calibration items, by index
+    right: set[int] = field(default_factory=set)
 
     @property
     def repeat(self) -> int:
@@ -32,18 +38,25 @@ class Chain:
         return max(cell.shots for cell in self.cells)
 
     @property
+    def is_baseline(self) -> bool:
+        """It chooses without asking the model."""
+        return self.cells[0].kind in BASELINES
+
+    @property
     def steps_to_come(self) -> int:
         """A guess from its record so far, which starts at one miss in four."""
         found = len(self.shots)
         guess = round((self.goal - found) * (self.steps + 4) / (found + 1))
-        return min(guess, self.calibration.pool.most - self.steps)
+        return (
+            0 if self.is_baseline else max(min(guess, self.calibration.pool.most - self.steps), 0)
+        )
 
 
 def plan_chains(job: Job) -> list[Chain]:
     """Repeat 0 first, then in grid order."""
     groups: dict[object, list[Cell]] = {}
     for cell in job.cells:
-        shared = (cell.model.name, cell.prompt, cell.kind, cell.source, cell.excluded)
+        shared = (cell.model.name, cell.prompt, cell.choose, cell.source, cell.excluded)
         groups.setdefault(shared, []).append(cell)
     chains = []
     for cells in groups.values():
@@ -54,52 +67,90 @@ def plan_chains(job: Job) -> list[Chain]:
     return sorted(chains, key=lambda chain: chain.repeat)
 
 
-class _NoAnswerError(Exception):
+# Not `Exception`s, which a user's strategy might catch and so skip a step.
+class _NoAnswer(BaseException):
     """A step has no verdict, and skipping it would change every later step."""
 
 
-class _OutgrownError(Exception):
+class _Outgrown(BaseException):
     """The prompt no longer fits the model's context."""
 
 
+OnAnswer = Callable[[Request, Outcome, bool], None]  # true for a step; false for a rationale
+
+
+class _Asker:
+    """Gives a strategy its `ask`."""
+
+    def __init__(self, chain: Chain, send: Send, on_answer: OnAnswer) -> None:
+        self.fitted: Shots = ()  # the latest shots that the context could hold
+        self._chain, self._send, self._on_answer = chain, send, on_answer
+        self._cell = cell = chain.cells[0]
+        self._bare = self._prefix = cell.prompt.prefix(())
+        self._writer = None
+        if cell.source and cell.source.write_rationales:
+            self._writer = RationaleWriter(self._ask_for_rationale, cell.source.task.show)
+
+    async def explained(self, shots: Shots) -> Shots:
+        return await self._writer.explain(shots) if self._writer else shots
+
+    async def ask(self, item: Item, shots: Shots = ()) -> Outcome:
+        shots, prompt = await self.explained(shots), self._cell.prompt
+        prefix = self._prefix if shots == self.fitted else prompt.prefix(shots)
+        request = prompt.request(self._cell.model, prefix, item, self._chain.repeat)
+        outcome = await self._answer(request, item, is_step=True)
+        self.fitted, self._prefix = shots, prefix
+        self._chain.steps += 1
+        return outcome
+
+    async def _ask_for_rationale(self, item: Item, hint: str) -> Outcome:
+        request = self._cell.prompt.request(self._cell.model, self._bare, item, self._chain.repeat)
+        hinted = replace(request, question=request.question + hint)
+        return await self._answer(hinted, item, is_step=False, counts=not hint)
+
+    async def _answer(
+        self, request: Request, item: Item, *, is_step: bool, counts: bool = True
+    ) -> Outcome:
+        chain, source = self._chain, self._cell.source
+        assert source
+        response = await self._send(request)
+        outcome = response and await grade(
+            source.task.scorer, source.judge, item, response, self._send
+        )
+        if not outcome:
+            raise _NoAnswer
+        self._on_answer(request, outcome, is_step)
+        if error := outcome.response.error:
+            raise _Outgrown if error.kind == "context" else _NoAnswer
+        chain.cost_usd = add_cost(chain.cost_usd, outcome.response.cost_usd)
+        if counts and outcome.status in ("correct", "wrong"):
+            (chain.wrong if outcome.is_miss else chain.right).add(item.index)
+        return outcome
+
+
 async def follow(
-    chain: Chain,
-    answer: Callable[[Request, Item], Awaitable[Outcome | None]],
-    release: Callable[[list[Cell]], None],
+    chain: Chain, send: Send, on_answer: OnAnswer, release: Callable[[list[Cell]], None]
 ) -> list[Cell]:
     """Run a chain's strategy, releasing cells the moment `chain.shots` are theirs.
 
     Returns the cells that are still waiting because a step got no answer.
     """
-    first, waiting = chain.cells[0], chain.cells
-    fitted: Shots = ()
-    prefix = first.prompt.prefix(fitted)
-
-    async def ask(item: Item, shots: Shots) -> Outcome:
-        nonlocal fitted, prefix
-        if shots is not fitted:
-            prefix = first.prompt.prefix(shots)
-        request = Request(first.model, prefix, first.prompt.question(item), chain.repeat)
-        outcome = await answer(request, item)
-        if outcome is None:
-            raise _NoAnswerError
-        if error := outcome.response.error:
-            raise _OutgrownError if error.kind == "context" else _NoAnswerError
-        fitted = shots
-        chain.steps += 1
-        chain.cost_usd = add_cost(chain.cost_usd, outcome.response.cost_usd)
-        return outcome
-
+    asker, waiting, stuck = _Asker(chain, send, on_answer), chain.cells, False
     try:
-        async with aclosing(STRATEGIES[first.kind](ask, chain.calibration)) as growing:
-            async for chain.shots in growing:
-                if ready := [cell for cell in waiting if cell.shots == len(chain.shots)]:
-                    release(ready)
-                if not (waiting := [cell for cell in waiting if cell.shots > len(chain.shots)]):
-                    return []
-    except _NoAnswerError:
-        return waiting
-    except _OutgrownError:
-        chain.shots = fitted  # with any more, the test items would not fit either
-    release(waiting)  # a short chain is tested with what it has
-    return []
+        async with aclosing(chain.cells[0].choose(asker.ask, chain.calibration)) as growing:
+            async for grown in growing:
+                for count in sorted({cell.shots for cell in waiting if cell.shots <= len(grown)}):
+                    chain.shots = await asker.explained(grown[:count])
+                    release([cell for cell in waiting if cell.shots == count])
+                    waiting = [cell for cell in waiting if cell.shots > count]
+                if not waiting:
+                    break
+                chain.shots = await asker.explained(grown)
+    except* _NoAnswer:
+        stuck = True
+    except* _Outgrown:
+        if not chain.is_baseline:
+            chain.shots = asker.fitted  # with any more, the test items would not fit either
+    if waiting and not stuck:
+        release(waiting)  # a short chain is tested with what it has
+    return waiting if stuck else []

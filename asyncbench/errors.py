@@ -1,7 +1,7 @@
 """What can go wrong, sorted by what the caller should do about it."""
 
 # Kinds of `CallError` that belong to one request, and that it will meet again.
-LASTING_KINDS = frozenset({"context", "rejected", "too_large", "over_tpm"})
+LASTING_KINDS = frozenset({"context", "rejected", "too_large", "over_tpm", "scorer", "strategy"})
 
 
 class JobError(Exception):

@@ -85,6 +85,15 @@ class Ledger:
     def note_failure(self, model: Model, error: CallError) -> None:
         """Count a request that got no reply."""
         self.traffic[model.provider.name].failed += 1
+        self._count(model, error)
+
+    def note_fault(self, model: Model, error: CallError) -> None:
+        """Count a failure of a scorer or a strategy, and tell of the first."""
+        lead = "An item has no verdict: " if error.kind == "scorer" else ""
+        self._once(error.kind, f"{lead}{str(error).rstrip('.')}. Answers so far are cached.")
+        self._count(model, error)
+
+    def _count(self, model: Model, error: CallError) -> None:
         failure = Failure(model.name, error.kind, str(error))
         self.failures.setdefault((model.name, error.kind), failure).count += 1
 

@@ -94,7 +94,8 @@ class RunFolder:
             "source": cell.source and cell.source.name,
             "step": chain.steps,
             "shots": len(chain.shots),
-            "became_shot": outcome.is_miss,
+            "kind": cell.kind,
+            "became_shot": outcome.is_miss and cell.kind == "iterative",
         }
         self._chains.write(_with_outcome(row, request, self._prefix_name(request.prefix), outcome))
 
@@ -137,7 +138,7 @@ def _with_outcome(
         "target": item.target,
         "answer": outcome.answer,
         "status": outcome.status,
-        "reply": None if error else reply.text,
+        "reply": reply.text if response.reply else None,
         "reasoning": reply.reasoning or None,
         "prefix": prefix,
         "question": request.question,
@@ -152,6 +153,8 @@ def _with_outcome(
         "seconds": reply.seconds,
         "served_model": reply.served_model,
     }
+    if outcome.judgement:
+        row["judgement"] = outcome.judgement
     if error:
         row |= {"error_kind": error.kind, "error": str(error)}
     return row

@@ -9,15 +9,15 @@ from typing import Protocol
 import anyio
 from anyio.abc import TaskGroup
 
-from asyncbench.chains import Chain, follow, plan_chains
+from asyncbench.chains import Chain, follow
 from asyncbench.client import Client
-from asyncbench.errors import JobError, StorageError
+from asyncbench.errors import CallError, JobError, StorageError
+from asyncbench.grading import grade
 from asyncbench.job.resolved import Cell, Job
+from asyncbench.ledger import Ledger
 from asyncbench.sender import CHAIN_RANK, FAN_OUT_RANK
-from asyncbench.strategies import BASELINES
 from asyncbench.tally import Tally
-from asyncbench.tasks.scoring import score
-from asyncbench.types import Item, Model, Outcome, Prefix, Request, Shots
+from asyncbench.types import Item, Model, Outcome, Prefix, Request, Response, Shots
 
 # Workers that wait out a retry, or share another's call, hold no slot; spare ones fill it.
 _WORKERS_PER_SLOT = 2
@@ -53,8 +53,17 @@ class _Lane:
 
 
 class Runner:
-    def __init__(self, job: Job, client: Client, log: Log, tallies: dict[Cell, Tally]) -> None:
-        self.chains = plan_chains(job)
+    def __init__(
+        self,
+        job: Job,
+        chains: list[Chain],
+        client: Client,
+        log: Log,
+        tallies: dict[Cell, Tally],
+        ledger: Ledger,
+    ) -> None:
+        self.chains = chains
+        self._ledger = ledger
         self.tallies = tallies
         self.fault: Exception | None = None
         self._client = client
@@ -65,7 +74,7 @@ class Runner:
 
     async def run(self) -> None:
         # Those that ask go first, ahead of the fan-outs that a baseline starts at once.
-        chains = sorted(self.chains, key=lambda chain: chain.cells[0].kind in BASELINES)
+        chains = sorted(self.chains, key=lambda chain: chain.is_baseline)
         async with anyio.create_task_group() as tasks:
             for rank, chain in enumerate(chains, CHAIN_RANK):
                 tasks.start_soon(self._run_chain, tasks, chain, rank)
@@ -78,18 +87,28 @@ class Runner:
         self._client.stop_sending()
 
     async def _run_chain(self, tasks: TaskGroup, chain: Chain, rank: int) -> None:
-        async def answer(request: Request, item: Item) -> Outcome | None:
-            if self._stopping or not (response := await self._client.ask(request, rank)):
-                return None
-            outcome = score(chain.cells[0].dataset.task, item, response)
-            self._log.chain_step(chain, request, outcome)
-            return outcome
+        model = chain.cells[0].model
 
+        def on_answer(request: Request, outcome: Outcome, is_step: bool) -> None:
+            self._note_verdict(model, outcome)
+            if is_step:
+                self._log.chain_step(chain, request, outcome)
+
+        send, release = partial(self._send, rank), partial(self._fan_out, tasks, chain)
         try:
-            await follow(chain, answer, partial(self._fan_out, tasks, chain))
-        except (StorageError, JobError) as fault:
-            self.stop(fault)
+            await follow(chain, send, on_answer, release)
+        except* StorageError as faults:
+            self.stop(faults.exceptions[0])
+        except* JobError as faults:  # in the user's strategy or template; other cells go on
+            self._ledger.note_fault(model, CallError("strategy", str(faults.exceptions[0])))
         chain.active = False
+
+    async def _send(self, rank: int, request: Request) -> Response | None:
+        return None if self._stopping else await self._client.ask(request, rank)
+
+    def _note_verdict(self, model: Model, outcome: Outcome) -> None:
+        if (error := outcome.response.error) and error.kind == "scorer":
+            self._ledger.note_fault(model, error)
 
     def _fan_out(self, tasks: TaskGroup, chain: Chain, cells: list[Cell]) -> None:
         prefix = cells[0].prompt.prefix(chain.shots)
@@ -115,8 +134,12 @@ class Runner:
                     is_new = False
                     self._add_worker(tasks, lane)
                 cell, position, item, request = question
-                if response := await self._client.ask(request, lane.rank):
-                    outcome = score(cell.dataset.task, item, response)
+                rank, dataset = lane.rank, cell.dataset
+                if not (response := await self._client.ask(request, rank)):
+                    continue
+                scorer, send = dataset.task.scorer, partial(self._send, rank)
+                if outcome := await grade(scorer, dataset.judge, item, response, send):
+                    self._note_verdict(cell.model, outcome)
                     self._log.result(cell, request, outcome)
                     self.tallies[cell].add(request.repeat, position, outcome)
         except (StorageError, JobError) as fault:
@@ -127,5 +150,4 @@ class Runner:
 def _questions(cells: list[Cell], repeat: int, prefix: Prefix) -> Iterator[Question]:
     for cell in cells:
         for position, item in enumerate(cell.items):
-            request = Request(cell.model, prefix, cell.prompt.question(item), repeat)
-            yield cell, position, item, request
+            yield cell, position, item, cell.prompt.request(cell.model, prefix, item, repeat)

@@ -13,6 +13,7 @@ import anyio
 from asyncbench.backends.pool import open_backends
 from asyncbench.cache.database import FILE
 from asyncbench.cache.store import Cache
+from asyncbench.chains import plan_chains
 from asyncbench.client import Client
 from asyncbench.display.plain import Display
 from asyncbench.display.snapshot import Watcher
@@ -44,8 +45,9 @@ class Session:
         self._ceiling = ceiling
         self._display = display
         self._ledger = Ledger(display.notify)
+        self._chains = plan_chains(job)
         self._tallies = new_tallies(job)
-        self._summariser = Summariser(self._tallies, self._ledger)
+        self._summariser = Summariser(self._tallies, self._chains, self._ledger)
         self._started = time.monotonic()
 
     def interrupt(self) -> None:
@@ -56,7 +58,7 @@ class Session:
         job, notify = self._job, self._display.notify
         for notice in job.notices:
             notify(notice)
-        with ExitStack() as resources:
+        with closing(job), ExitStack() as resources:
             try:
                 if not (job.cache / FILE).exists():
                     notify(f"Starting a new cache in {shown(job.cache)}")
@@ -119,7 +121,7 @@ class Session:
             client = Client(cache, sender, ledger, serving)
             if self._offline:
                 client.stop_sending()
-            runner = Runner(job, client, folder, self._tallies)
+            runner = Runner(job, self._chains, client, folder, self._tallies, ledger)
             for gate in gates.values():
                 helpers.start_soon(gate.admit_forever)
             helpers.start_soon(self._keep_watch, runner, folder, Watcher(runner, ledger, gates))

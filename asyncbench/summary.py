@@ -1,36 +1,40 @@
 """The contents of summary.json."""
 
 import dataclasses
+import itertools
 import statistics
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from asyncbench.chains import Chain
 from asyncbench.comparisons import compare
 from asyncbench.job.resolved import Cell
 from asyncbench.ledger import Ledger
 from asyncbench.run_files import FORMAT
 from asyncbench.stats import wilson
+from asyncbench.suspects import suspect_shots
 from asyncbench.tally import Tally
 
 
 class Summariser:
-    def __init__(self, tallies: dict[Cell, Tally], ledger: Ledger) -> None:
+    def __init__(self, tallies: dict[Cell, Tally], chains: list[Chain], ledger: Ledger) -> None:
+        self._chains = chains
+        self._known: dict[Cell, tuple[object, dict[str, Any]]] = {}
         self._tallies = tallies
         self._ledger = ledger
         test_items = {cell.dataset: cell.items for cell in tallies}
         self._ordinary = {
             dataset: dataset.ordinary_marks(items) for dataset, items in test_items.items()
         }
+        self._labels = {dataset: dataset.labels(items) for dataset, items in test_items.items()}
 
     def summarise(
         self, run_dir: Path, seconds: float, *, stopped_early: bool, final: bool
     ) -> dict[str, Any]:
         """Only the final summary has comparisons: the others are made on the event loop."""
         ledger = self._ledger
-        cells = [
-            _cell(cell, tally, self._ordinary[cell.dataset])
-            for cell, tally in self._tallies.items()
-        ]
+        cells = list(itertools.starmap(self._cell, self._tallies.items()))
         marks = [tally.marks for tally in self._tallies.values()]
         traffic = ledger.traffic.values()
         return {
@@ -51,10 +55,21 @@ class Summariser:
             "failures": [dataclasses.asdict(failure) for failure in ledger.failures.values()],
             "cells": cells,
             "comparisons": compare(cells, marks) if final else [],
+            "suspect_shots": suspect_shots(self._chains) if final else [],
         }
 
+    def _cell(self, cell: Cell, tally: Tally) -> dict[str, Any]:
+        """Most cells of a large grid have not changed since the last summary."""
+        state = (tally.pending, tally.shots_used.count(None))
+        if cell not in self._known or self._known[cell][0] != state:
+            figures = _figures(cell, tally, self._ordinary[cell.dataset])
+            if labels := self._labels[cell.dataset]:
+                figures["labels"] = _by_label(labels, tally)
+            self._known[cell] = state, figures
+        return self._known[cell][1]
 
-def _cell(cell: Cell, tally: Tally, ordinary: bytes | None) -> dict[str, Any]:
+
+def _figures(cell: Cell, tally: Tally, ordinary: bytes | None) -> dict[str, Any]:
     n, complete = len(cell.items), not tally.missing
     accuracy = tally.counts["correct"] / tally.total
     accuracies = [marks.count(1) / n for marks in tally.marks]
@@ -88,6 +103,19 @@ def _where_rule_matters(tally: Tally, ordinary: bytes) -> dict[str, Any] | None:
     right = sum((int.from_bytes(marks) & matters).bit_count() for marks in tally.marks)
     accuracy = right / (n * len(tally.marks))
     return {"n": n, "accuracy": accuracy, "ci95": list(wilson(accuracy, n))}
+
+
+def _by_label(labels: list[str], tally: Tally) -> dict[str, Any]:
+    """The score of always giving the commonest label, and each label's recall."""
+    counts, complete = Counter(labels), not tally.missing
+    right: Counter[str] = Counter()
+    for marks in tally.marks if complete else ():
+        right.update(itertools.compress(labels, marks))
+    recall = {
+        label: {"n": n, "recall": right[label] / (n * len(tally.marks)) if complete else None}
+        for label, n in sorted(counts.items())
+    }
+    return {"majority": max(counts.values()) / len(labels), "recall": recall}
 
 
 def _dollars(amount: float | None) -> float | None:

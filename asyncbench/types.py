@@ -1,6 +1,7 @@
 """The vocabulary that every layer shares: frozen values and small protocols."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Mapping
+from random import Random
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -29,11 +30,23 @@ class Item(Struct, frozen=True, gc=False, array_like=True, omit_defaults=True):
 Shots = tuple[Item, ...]
 
 
+class ItemMaker(Protocol):
+    """A user's own task: one row, as a file would hold it, from nothing but `chance`."""
+
+    def __call__(self, chance: Random, /) -> Mapping[str, Any]: ...
+
+
 class Verdict(Struct, frozen=True, gc=False):
     """What a scorer makes of a reply."""
 
     status: Literal["correct", "wrong", "unparsed"]
     answer: str | None = None
+
+
+class ScoreFunction(Protocol):
+    """A user's own scorer. None means that the reply gives no answer."""
+
+    def __call__(self, reply: str, item: Item, /) -> bool | Verdict | None: ...
 
 
 class Provider(Struct, frozen=True, kw_only=True):
@@ -135,6 +148,7 @@ class Outcome(Struct, frozen=True, gc=False):
     response: Response
     status: Status
     answer: str | None = None
+    judgement: str | None = None  # a judge's reply
 
     @property
     def is_miss(self) -> bool:
@@ -142,7 +156,10 @@ class Outcome(Struct, frozen=True, gc=False):
         return self.status in ("wrong", "unparsed", "truncated")
 
 
-Ask = Callable[[Item, Shots], Awaitable[Outcome]]
+class Ask(Protocol):
+    """Asks the model an item after some shots, through the cache and the limits, and scores it."""
+
+    def __call__(self, item: Item, shots: Shots = ()) -> Awaitable[Outcome]: ...
 
 
 class Quota(Struct, frozen=True):

@@ -5,6 +5,7 @@ import asyncio
 import anyio
 import looptime
 
+from asyncbench.chains import plan_chains
 from asyncbench.client import Client
 from asyncbench.ledger import Ledger
 from asyncbench.limits.gate import open_gates
@@ -46,7 +47,8 @@ def run_virtually(job, backend, notify=print):
     async def run():
         gates, ledger = open_gates(job), Ledger(notify)
         sender = Sender(gates, lambda model: backend, job.tariffs, ledger)
-        runner = Runner(job, Client(MemoryStore(), sender, ledger, {}), NoLog(), new_tallies(job))
+        client = Client(MemoryStore(), sender, ledger, {})
+        runner = Runner(job, plan_chains(job), client, NoLog(), new_tallies(job), ledger)
         async with anyio.create_task_group() as helpers:
             for gate in gates.values():
                 helpers.start_soon(gate.admit_forever)

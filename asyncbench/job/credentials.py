@@ -7,7 +7,7 @@ from asyncbench.errors import JobError
 from asyncbench.hints import command
 from asyncbench.job.options import Options
 from asyncbench.job.presets import EXAMPLE_MODELS, PRESETS
-from asyncbench.job.resolved import Job
+from asyncbench.job.resolved import IN_CODE, Job
 from asyncbench.types import Provider
 
 
@@ -36,13 +36,21 @@ def _advice(job: Job, missing: list[Provider], options: Options) -> str:
     for provider in missing:
         users = [name for name, model in job.models.items() if model.provider == provider]
         lines.append(f"  {provider.api_key_env}  (for {', '.join(users)})")
+    if job.path is IN_CODE:
+        return "\n".join([*lines, "Nothing was sent."])
     lines += ["", "Nothing was sent. Set them and run again, or try a model that needs no key:"]
     demo = job.path.with_name("demo.toml")
     if demo.exists() and demo != job.path:
         lines.append("  " + command("run", str(demo)))
     else:
         lines += ["  " + command("init", "demo"), "  " + command("run", "demo/job.toml")]
-    if ready := [name for name, model in job.models.items() if model.provider not in missing]:
+    lacking = {
+        cell.model.name
+        for cell in job.cells
+        if cell.dataset.judge and cell.dataset.judge.provider in missing
+    }
+    tested = {cell.model.name: cell.model for cell in job.cells if cell.model.name not in lacking}
+    if ready := [name for name, model in tested.items() if model.provider not in missing]:
         lines += ["Or run just the models that you have keys for:", run_with(*ready)]
     others = [name for name in EXAMPLE_MODELS if name not in job.providers]
     if owned := [name for name in others if _key(PRESETS[name])]:

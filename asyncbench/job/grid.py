@@ -6,7 +6,18 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from asyncbench.errors import JobError
-from asyncbench.job.schema import GridTable, JobFile, as_list, check_name, grid_place, place
+from asyncbench.job.datasets import is_plugin
+from asyncbench.job.schema import (
+    GridTable,
+    JobFile,
+    RuleTable,
+    as_list,
+    check_name,
+    grid_place,
+    judge_of,
+    name_of,
+    place,
+)
 from asyncbench.strategies import STRATEGIES
 from asyncbench.tasks.prompts import BUILT_IN
 
@@ -24,11 +35,15 @@ class CellName(NamedTuple):
 def check_grids(file: JobFile) -> None:
     for name, strategy in file.strategies.items():
         where = place("strategies", name)
-        check_name(strategy.kind, STRATEGIES, "kind", where)
+        if not is_plugin(strategy.kind):
+            check_name(str(strategy.kind), STRATEGIES, "kind", where)
         if name in STRATEGIES and strategy.kind != name:
             raise JobError(f"{where}: that name is built in; choose another")
         if strategy.source:
             check_name(strategy.source, file.datasets, "dataset", f"{where} source")
+    for name, table in file.datasets.items():
+        if judge := judge_of(table):
+            check_name(judge, file.models, "model", f"{place('datasets', name)} judge")
     known: dict[str, tuple[str, Collection[str]]] = {
         "models": ("model", file.models),
         "datasets": ("dataset", file.datasets),
@@ -37,12 +52,13 @@ def check_grids(file: JobFile) -> None:
     }
     for index, grid in enumerate(file.grid):
         for key, (what, names) in known.items():
-            for name in as_list(getattr(grid, key)):
+            for name in as_list(getattr(grid, key) or []):
                 check_name(name, names, what, f"{grid_place(index)} {key}")
 
 
 def kind_of(file: JobFile, strategy: str) -> str:
-    return file.strategies[strategy].kind if strategy in file.strategies else strategy
+    kind = file.strategies[strategy].kind if strategy in file.strategies else strategy
+    return kind if isinstance(kind, str) else name_of(kind)
 
 
 def choose_cells(
@@ -62,6 +78,9 @@ def choose_cells(
     cells: dict[CellName, list[str | None]] = {}
     for grid, each in zip(grids, axes, strict=True):
         for cell in itertools.starmap(CellName, itertools.product(*each)):
+            if cell.prompt is None:
+                has_rules = isinstance(file.datasets[cell.dataset], RuleTable)
+                cell = cell._replace(prompt="pv1" if has_rules else "chat")
             if kind_of(file, cell.strategy) == "zero":
                 cell = cell._replace(shots=0)
             elif cell.shots == 0:

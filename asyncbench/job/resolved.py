@@ -7,9 +7,12 @@ from typing import Any
 
 from asyncbench.local.weights import Weights
 from asyncbench.money.prices import Tariff
+from asyncbench.strategies import Strategy
 from asyncbench.tasks.datasets import Dataset
 from asyncbench.tasks.prompts import Prompt
 from asyncbench.types import Item, Model, Provider
+
+IN_CODE = Path("job")  # stands for the file of a job that has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,7 @@ class Cell:
     strategy: str
     shots: int
     kind: str
+    choose: Strategy
     source: Dataset | None  # where shots come from
     excluded: frozenset[int]  # the source's items that are this dataset's test items
     items: Sequence[Item]  # the test items, after --limit
@@ -49,3 +53,10 @@ class Job:
     out: Path
     notices: list[str]
     description: dict[str, Any]  # for the run folder
+
+    def close(self) -> None:
+        """End the scorers' processes."""
+        for dataset in {
+            each for cell in self.cells for each in (cell.dataset, cell.source) if each
+        }:
+            dataset.task.scorer.close()

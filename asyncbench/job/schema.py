@@ -1,9 +1,10 @@
 """The job file's tables, read and type-checked."""
 
 import difflib
+import os
 import re
 import tomllib
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -12,6 +13,7 @@ from msgspec import Meta, Struct
 
 from asyncbench.errors import JobError
 from asyncbench.files import MAX_ITEMS, read_text
+from asyncbench.scorers import ScorerOptions
 
 MAX_REPEATS = 1000
 MAX_JOB_BYTES = 4 * 2**20
@@ -23,6 +25,8 @@ ShotCount = Annotated[int, Meta(ge=0, le=1000)]
 Dollars = Annotated[float, Meta(ge=0, le=1e6)]
 PerMinute = Annotated[float, Meta(ge=0.01, le=1e12)]
 Concurrency = Annotated[int, Meta(ge=1, le=10_000)]
+Size = Annotated[int, Meta(ge=1, le=MAX_ITEMS)]
+PoolSize = Annotated[int, Meta(ge=0, le=MAX_ITEMS)]
 Table = TypeVar("Table", bound=Struct)
 
 
@@ -64,7 +68,7 @@ class ModelTable(Struct):
     concurrency: Concurrency | None = None
 
 
-class DatasetTable(Struct):
+class RuleTable(Struct):
     task: Text
     precedence: Text | None = None
     associativity: Text | None = None
@@ -72,11 +76,33 @@ class DatasetTable(Struct):
     depth: Annotated[int, Meta(ge=0, le=6)] | None = None
     prob: Annotated[float, Meta(ge=2, le=1e6)] | None = None
     operands: Annotated[int, Meta(ge=2, le=100)] | None = None
-    size: Annotated[int, Meta(ge=1, le=MAX_ITEMS)] | None = None
-    calibration: Annotated[int, Meta(ge=0, le=MAX_ITEMS)] | None = None
+    size: Size | None = None
+    calibration: PoolSize | None = None
     rule_matters: bool = False
     test: Text | None = None
     train: Text | None = None
+
+
+class QuestionTable(Struct):
+    """`Any` stands where a job built in code may put a function or rows."""
+
+    columns: Any  # a `tables.Columns`, whose package is slow to import
+    scoring: ScorerOptions
+    task: Any = None
+    test: Any = None
+    train: Any = None
+    size: Size | None = None
+    calibration: PoolSize | None = None
+    instruction: str | None = None
+    write_rationales: bool = False
+
+
+def judge_of(table: RuleTable | QuestionTable) -> str | None:
+    return table.scoring.judge if isinstance(table, QuestionTable) else None
+
+
+def name_of(function: object) -> str:
+    return f"{getattr(function, '__module__', '')}:{getattr(function, '__qualname__', 'function')}"
 
 
 class PromptTable(Struct):
@@ -87,7 +113,7 @@ class PromptTable(Struct):
 
 
 class StrategyTable(Struct):
-    kind: Text
+    kind: Any  # a name, "FILE.py:NAME" or a function
     source: Text | None = None
 
 
@@ -95,7 +121,7 @@ class GridTable(Struct):
     models: Names
     datasets: Names
     name: Text | None = None
-    prompts: Names = "pv1"
+    prompts: Names | None = None
     strategies: Names = "zero"
     shots: ShotCount | Annotated[list[ShotCount], Meta(min_length=1)] = 10
 
@@ -108,7 +134,7 @@ class JobFile(Struct):
     budget: Dollars | None = None
     providers: dict[str, ProviderTable] = {}
     models: dict[str, ModelTable] = {}
-    datasets: dict[str, DatasetTable] = {}
+    datasets: dict[str, Any] = {}  # each a RuleTable or a QuestionTable
     prompts: dict[str, PromptTable] = {}
     strategies: dict[str, StrategyTable] = {}
     grid: list[GridTable] = []
@@ -117,7 +143,6 @@ class JobFile(Struct):
 _SECTIONS: dict[str, type[Struct]] = {
     "providers": ProviderTable,
     "models": ModelTable,
-    "datasets": DatasetTable,
     "prompts": PromptTable,
     "strategies": StrategyTable,
 }
@@ -132,24 +157,30 @@ def read_job_file(path: Path) -> dict[str, Any]:
         raise JobError(f"{path}: values are nested too deeply") from None
 
 
-def check_tables(document: dict[str, Any]) -> JobFile:
+def check_tables(
+    document: Mapping[str, Any], read_dataset: Callable[[str, Mapping[str, Any]], object]
+) -> JobFile:
     """Tables are converted one by one, because msgspec's errors do not name a dict's keys."""
     for key in document:
         check_name(key, JobFile.__struct_fields__, "key", "top level")
     checked = dict(document)
-    for section, kind in _SECTIONS.items():
+    for section in (*_SECTIONS, "datasets"):
         tables = document.get(section, {})
         if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
             raise JobError(f"{section}: give each one a named table, as in [{section}.NAME]")
+        kind = _SECTIONS.get(section)
         checked[section] = {
-            name: _convert(table, kind, place(section, name)) for name, table in tables.items()
+            name: convert(table, kind, place(section, name)) if kind else read_dataset(name, table)
+            for name, table in tables.items()
         }
     grids = as_list(document.get("grid", []))
-    checked["grid"] = [_convert(grid, GridTable, grid_place(n)) for n, grid in enumerate(grids)]
-    return _convert(checked, JobFile, "top level")
+    checked["grid"] = [convert(grid, GridTable, grid_place(n)) for n, grid in enumerate(grids)]
+    return convert(checked, JobFile, "top level")
 
 
-def _convert(table: Any, kind: type[Table], where: str) -> Table:
+def convert(table: Any, kind: type[Table], where: str) -> Table:
+    if isinstance(table, dict):
+        table = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in table.items()}
     for key in table if isinstance(table, dict) else ():
         check_name(key, kind.__struct_fields__, "key", where)
     try:
@@ -162,7 +193,7 @@ def _convert(table: Any, kind: type[Table], where: str) -> Table:
 
 
 def place(section: str, name: str) -> str:
-    if not name or not name.isprintable():
+    if not (isinstance(name, str) and name and name.isprintable()):
         raise JobError(f"[{section}]: {name!r} cannot be a name; use printable characters")
     return f"[{section}.{name}]" if re.fullmatch(r"[\w-]+", name) else f'[{section}."{name}"]'
 
@@ -175,11 +206,11 @@ def check_name(name: str, known: Collection[str], what: str, where: str) -> None
     if name in known:
         return
     by_spelling = {each.casefold(): each for each in known}
-    nearest = difflib.get_close_matches(name.casefold(), by_spelling, n=1)
+    nearest = difflib.get_close_matches(str(name).casefold(), by_spelling, n=1)
     hint = f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""
     choices = f"Choose from: {', '.join(list(known)[:30])}." if known else "The job defines none."
     raise JobError(f"{where}: unknown {what} {name!r}.{hint} {choices}")
 
 
 def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    return list(value) if isinstance(value, list | tuple) else [value]

@@ -1,5 +1,6 @@
 """Walking a job through the cache, without sending, to find the work that is left."""
 
+import asyncio
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,14 +10,16 @@ from typing import NamedTuple
 
 from asyncbench.cache.notes import overflow_note, serving_note
 from asyncbench.chains import Chain, follow, plan_chains
-from asyncbench.errors import CallError
+from asyncbench.errors import CallError, JobError
+from asyncbench.grading import grade, judge_request
 from asyncbench.job.resolved import Cell, Job
 from asyncbench.keys import request_key
+from asyncbench.loops import outside_any_loop
+from asyncbench.scorers import Judge
 from asyncbench.tasks.datasets import Dataset
 from asyncbench.tasks.prompts import Prompt
-from asyncbench.tasks.scoring import score
 from asyncbench.tokens import prompt_size
-from asyncbench.types import Item, Outcome, Reply, Request, Response, Shots
+from asyncbench.types import Item, Reply, Request, Response, Shots
 
 _EXAMPLES = 50  # requests or replies that stand for a larger group
 
@@ -34,6 +37,7 @@ class Kind(NamedTuple):
     dataset: Dataset
     prompt: Prompt
     has_shots: bool
+    judging: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,12 @@ class Survey:
 def survey(job: Job, look_up: Callable[[bytes], Reply | None], sample: int | None = None) -> Survey:
     """With `sample`, look up only about that many items of each cell, and scale."""
     surveyor = _Surveyor(look_up, sample)
-    for chain in plan_chains(job):
-        surveyor.add(chain)
+
+    async def walk() -> None:
+        for chain in plan_chains(job):
+            await surveyor.add(chain)
+
+    outside_any_loop(lambda: asyncio.run(walk()))
     return surveyor.found
 
 
@@ -84,26 +92,34 @@ class _Surveyor:
         self._sample = sample
         self._seen: set[object] = set()  # equal requests are sent once
 
-    def add(self, chain: Chain) -> None:
-        first = chain.cells[0]
+    async def add(self, chain: Chain) -> None:
+        first, ready = chain.cells[0], []
 
-        async def answer(request: Request, item: Item) -> Outcome | None:
+        async def send(request: Request) -> Response | None:
             assert first.source
-            reply = self._cached(request, _kind(first, first.source, chain.shots), 1)
-            if reply:
-                return score(first.dataset.task, item, Response(b"", reply))
-            if self._look_up(request_key(overflow_note(request))):
-                return score(
-                    first.dataset.task, item, Response(b"", None, error=CallError("context", ""))
-                )
-            return None
+            scorer, kind = first.source.task.scorer, _kind(first, first.source, chain.shots)
+            if isinstance(scorer, Judge) and request.prefix is scorer.prefix:
+                kind = _judging(kind)
+            return await self._recall(kind, 1, request)
 
-        # The cache never waits, so the chain needs no event loop and ends at its first step.
+        def release(cells: list[Cell]) -> None:
+            ready.append((cells, chain.shots))
+
         try:
-            follow(chain, answer, partial(self._add_cells, chain)).send(None)
-        except StopIteration as end:
-            if waiting := end.value:
-                self._add_unfinished(chain, waiting)
+            waiting = await follow(chain, send, lambda *_: None, release)
+        except* JobError as faults:  # before anything is paid for, if the cache leads that far
+            raise faults.exceptions[0] from None
+        for cells, shots in ready:
+            await self._add_cells(cells, shots, chain.repeat)
+        if waiting:
+            self._add_unfinished(chain, waiting)
+
+    async def _recall(self, kind: Kind, weight: float, request: Request) -> Response | None:
+        if reply := self._cached(request, kind, weight):
+            return Response(b"", reply)
+        if self._look_up(request_key(overflow_note(request))):
+            return Response(b"", None, error=CallError("context", ""))
+        return None
 
     def _cached(self, request: Request, kind: Kind, weight: float) -> Reply | None:
         if reply := self._look_up(request_key(request)):
@@ -118,40 +134,60 @@ class _Surveyor:
         self._seen.add(name)
         return new
 
-    def _add_cells(self, chain: Chain, cells: list[Cell]) -> None:
-        prefix = cells[0].prompt.prefix(chain.shots)
+    async def _add_cells(self, cells: list[Cell], shots: Shots, repeat: int) -> None:
+        prefix = cells[0].prompt.prefix(shots)
         for cell in cells:
-            if not self._is_new(cell, chain.repeat, prefix):
+            if not self._is_new(cell, repeat, prefix):
                 continue
-            items = _spread(cell.items, self._sample)
-            kind, weight = _kind(cell, cell.dataset, chain.shots), len(cell.items) / len(items)
-            requests = (
-                Request(cell.model, prefix, cell.prompt.question(i), chain.repeat) for i in items
-            )
-            missing = (each for each in requests if not self._cached(each, kind, weight))
-            if examples := list(itertools.islice(missing, _EXAMPLES)):
-                calls = weight * (len(examples) + sum(1 for _ in missing))
-                self.found.batches.append(Batch(kind, Span(calls, calls, calls), examples))
+            items, dataset = _spread(cell.items, self._sample), cell.dataset
+            kind, weight = _kind(cell, dataset, shots), len(cell.items) / len(items)
+            examples: list[Request] = []
+            missing = unjudged = 0.0
+            for item in items:
+                request = cell.prompt.request(cell.model, prefix, item, repeat)
+                if not (reply := self._cached(request, kind, weight)):
+                    missing += weight
+                    examples += [request][: _EXAMPLES - len(examples)]
+                elif judge := dataset.judge:
+                    recall = partial(self._recall, _judging(kind), weight)
+                    if not await grade(
+                        dataset.task.scorer, judge, item, Response(b"", reply), recall
+                    ):
+                        unjudged += weight
+            if examples:
+                self._add(Batch(kind, Span(missing, missing, missing), examples))
+            if unjudged:
+                self._add_judging(kind, Span(0, unjudged, unjudged))
+
+    def _add(self, batch: Batch) -> None:
+        self.found.batches.append(batch)
+        self._add_judging(batch.kind, batch.calls)
+
+    def _add_judging(self, judged: Kind, calls: Span) -> None:
+        """Equal replies share a verdict, and an unreadable verdict is asked for once more."""
+        dataset, scorer = judged.dataset, judged.dataset.task.scorer
+        if dataset.judge and isinstance(scorer, Judge):
+            examples = [
+                judge_request(scorer, dataset.judge, item, judged.prompt.solution(item))
+                for item in _spread(dataset.test, 10)
+            ]
+            calls = Span(0, calls.likely, 2 * calls.high)
+            self.found.batches.append(Batch(_judging(judged), calls, examples))
 
     def _add_unfinished(self, chain: Chain, waiting: list[Cell]) -> None:
         """How long a chain runs depends on the model. Items yet to come stand in for its shots."""
         first, found = chain.cells[0], len(chain.shots)
         assert first.source
-        wanted, left = chain.goal - found, first.source.pool.most - chain.steps
-        coming = tuple(
-            itertools.islice(
-                chain.calibration.in_order(), chain.steps, chain.steps + max(wanted, 10)
-            )
-        )
+        wanted, left = chain.goal - found, max(first.source.pool.most - chain.steps, 0)
+        items_to_come = itertools.cycle(chain.calibration.in_order())
+        coming = tuple(itertools.islice(items_to_come, chain.steps, chain.steps + max(wanted, 10)))
 
         def batch(
             cell: Cell, dataset: Dataset, count: int, items: Sequence[Item], calls: Span
         ) -> Batch:
             shots = (chain.shots + coming)[:count]
             prefix = cell.prompt.prefix(shots)
-            examples = [
-                Request(cell.model, prefix, cell.prompt.question(i), chain.repeat) for i in items
-            ]
+            examples = [cell.prompt.request(cell.model, prefix, i, chain.repeat) for i in items]
             return Batch(_kind(cell, dataset, shots), calls, examples)
 
         steps = list(coming)
@@ -160,24 +196,34 @@ class _Surveyor:
             if self._is_new(cell, chain.repeat, (cell.source, cell.excluded, cell.shots)):
                 tests += (n := len(cell.items))
                 items = _spread(cell.items, 10)
-                self.found.batches.append(
-                    batch(cell, cell.dataset, cell.shots, items, Span(0, n, n))
-                )
+                calls = Span(n * chain.is_baseline, n, n)
+                self._add(batch(cell, cell.dataset, cell.shots, items, calls))
+        if first.source.write_rationales:  # one call for a shot, or two with the hint
+            calls = Span(0, 1.5 * wanted, 2 * wanted)
+            self._add(replace(batch(first, first.source, 0, steps, calls), sequential=True))
+        if chain.is_baseline:
+            return
         # At the least: it fails at once and is tested, or never fails and its tests are shared.
         least = min(wanted + tests, left)
         likely = chain.steps_to_come
-        self.found.batches += [
+        for each in [
             batch(first, first.source, found, steps, Span(least, 0, 0)),
             replace(
                 batch(first, first.source, found + wanted // 2, steps, Span(0, likely, 0)),
                 sequential=True,
             ),
             batch(first, first.source, chain.goal - 1, steps, Span(0, 0, left)),
-        ]
+        ]:
+            self._add(each)
 
 
 def _kind(cell: Cell, dataset: Dataset, shots: Shots) -> Kind:
     return Kind(cell.model.name, dataset, cell.prompt, bool(shots))
+
+
+def _judging(judged: Kind) -> Kind:
+    assert judged.dataset.judge
+    return judged._replace(model=judged.dataset.judge.name, has_shots=False, judging=True)
 
 
 def _spread(items: Sequence[Item], count: int | None) -> Sequence[Item]:

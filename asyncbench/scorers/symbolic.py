@@ -2,13 +2,11 @@
 
 import pickle
 import re
-import sys
 from collections.abc import Callable
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any
 
-from asyncbench.errors import JobError
+from asyncbench.extras import require_extra
 from asyncbench.scorers.answers import after_thinking
 from asyncbench.scorers.base import UNPARSED, Scorer, ending_with, right_answers
 from asyncbench.scorers.pool import Pool
@@ -34,7 +32,7 @@ class MathScorer(Scorer):
     is_slow = True
 
     def __init__(self, timeout: float | None) -> None:
-        _require_library()
+        require_extra("math", "The math scorer")
         self._pool = Pool(pickle.dumps(_load), timeout or _TIMEOUT)
 
     def check(self, item: Item) -> None:
@@ -123,12 +121,3 @@ def _parse(text: str) -> Any:
     usual = LatexExtractionConfig().normalization_config
     rules = replace(usual, units=bool(re.search(r"\\(?:text|mbox|mathrm)", text)))
     return parse(text, [LatexExtractionConfig(normalization_config=rules)], parsing_timeout=None)
-
-
-def _require_library() -> None:
-    if find_spec("math_verify") is None:
-        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-        pip = f"{python} -m pip install" if find_spec("pip") else f"uv pip install -p {python}"
-        raise JobError(
-            f"The math scorer needs the `math` extra. Install it with:\n  {pip} math-verify"
-        )

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from asyncbench.errors import JobError
+from asyncbench.extras import require_extra
 from asyncbench.files import MAX_DATA_BYTES, check_size
 from asyncbench.tables.columns import Columns
 from asyncbench.tables.delimited import read_delimited
-from asyncbench.tables.extra import require
 from asyncbench.tables.records import read_json, read_jsonl, read_python
 from asyncbench.tables.table import Table
 
@@ -29,12 +29,12 @@ def open_table(source: Source, columns: Columns, notices: list[str]) -> Table:
         case ".tsv" | ".tab":
             return read_delimited(source, columns, notices, usual="\t")
         case ".xlsx" | ".xlsm":
-            require("openpyxl", "xlsx", source)
+            require_extra("xlsx", f"Reading {source}")
             from asyncbench.tables.xlsx import read_xlsx
 
             return read_xlsx(source, columns, notices)
         case ".parquet":
-            require("pyarrow", "parquet", source)
+            require_extra("parquet", f"Reading {source}")
             from asyncbench.tables.parquet import read_parquet
 
             return read_parquet(source)

@@ -1,16 +1,17 @@
 """A dataset: test items, and a pool of calibration items that shots come from."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from typing import Protocol
 
 from asyncbench.errors import JobError
 from asyncbench.hashing import shuffled_order
+from asyncbench.packed import PackedItems
 from asyncbench.tasks.rule_task import RuleTask
 from asyncbench.tasks.task import Task
-from asyncbench.types import Item
+from asyncbench.types import Item, Model
 
 _BLOCK = 1000  # items that are shuffled together, so a large pool is never made whole
 
@@ -21,31 +22,42 @@ class Pool:
     def __init__(self, items: Iterable[Item], most: int) -> None:
         self.most = most  # a small generated shape may run out sooner
         self._items = iter(items)
+        self._orders: dict[object, Pool] = {}
 
     def __iter__(self) -> Iterator[Item]:
         self._items, items = itertools.tee(self._items)
         return items
 
     def shuffled(self, *salt: str | int) -> Iterator[Item]:
+        if salt not in self._orders:  # every model's chain takes the same one
+            self._orders[salt] = Pool(self._shuffle(salt), self.most)
+        return iter(self._orders[salt])
+
+    def _shuffle(self, salt: tuple[str | int, ...]) -> Iterator[Item]:
         items = iter(self)
         while block := list(itertools.islice(items, _BLOCK)):
             yield from map(block.__getitem__, shuffled_order(block, *salt))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Dataset:
     name: str
     task: Task
     test: Sequence[Item]
     pool: Pool
-    generated: bool
+    family: str | None = None  # no shot of a family is a test item of it, by construction
+    write_rationales: bool = False
+    judge: Model | None = None
 
     def overlap(self, source: "Dataset") -> frozenset[int]:
         """The indices of the items in `source`'s pool that are test items here."""
-        if self.generated and source.generated:
-            return frozenset()  # the generator keeps its two sides apart
-        content = self.task.content
-        return frozenset(item.index for item in source.pool if content(item) in self._contents)
+        if self.family and self.family == source.family:
+            return frozenset()
+        content = source.task.content
+        shots: dict[int, list[int]] = defaultdict(list)
+        for item in source.pool:
+            shots[hash(content(item))].append(item.index)
+        return frozenset(i for item in self.test for i in shots.get(hash(content(item)), ()))
 
     def ordinary_marks(self, items: Sequence[Item]) -> bytes | None:
         """1 for each item that flawless arithmetic gets right though it ignores the rule.
@@ -57,29 +69,33 @@ class Dataset:
         evaluate = self.task.rules.ordinary.evaluate
         return bytes(str(evaluate(item.input)) == item.target for item in items)
 
-    @cached_property
-    def _contents(self) -> set[str]:
-        return set(map(self.task.content, self.test))
+    def labels(self, items: Sequence[Item]) -> list[str] | None:
+        """Each item's label; None unless the task is to choose one."""
+        label_of = getattr(self.task.scorer, "label_of", None)
+        return list(map(label_of, items)) if label_of else None
+
+
+class Sizes(Protocol):
+    @property
+    def size(self) -> int | None: ...
+
+    @property
+    def calibration(self) -> int | None: ...
 
 
 def split(
-    test_file: Path,
-    test: Sequence[Item],
-    train: Sequence[Item] | None,
-    size: int | None,
-    calibration: int | None,
-) -> tuple[Sequence[Item], Pool]:
-    """The test items and the pool, from the rows of one file or two, already in seeded order."""
+    label: str, rows: PackedItems, train: PackedItems | None, sizes: Sizes
+) -> tuple[PackedItems, PackedItems]:
+    """The rows that may be tested and those for shots, from rows already in seeded order."""
     if train is not None:
-        pool = train[:calibration]
-    elif (held_out := calibration or 0) < len(test):
+        test, held = rows, train[: sizes.calibration]
+    elif (count := sizes.calibration or 0) < len(rows):
         # Held out from the far end, so that raising `size` moves no row to the other side.
-        pool, test = test[::-1][:held_out], test[: len(test) - held_out]
+        test, held = rows[: len(rows) - count], rows[::-1][:count]
     else:
         raise JobError(
-            f"`calibration` is {held_out:,}, which leaves no test item: "
-            f"{test_file} gives {len(test):,}"
+            f"`calibration` is {count:,}, which leaves no test item: {label} gives {len(rows):,}"
         )
-    if size and size > len(test):
-        raise JobError(f"`size` is {size:,}, but {test_file} gives {len(test):,} test items")
-    return test[:size], Pool(pool, len(pool))
+    if sizes.size and sizes.size > len(test):
+        raise JobError(f"`size` is {sizes.size:,}, but {label} gives {len(test):,} test items")
+    return test, held

@@ -48,11 +48,20 @@ def write_datasets(
 
 
 def _plain(task: Task, item: Item) -> object:
-    return {"input": item.input, "target": item.target, "rationale": task.rationale(item)}
+    turns = [
+        {"role": role, "content": text} for role, text in (*item.history, ("user", item.input))
+    ]
+    return {
+        "input": turns if item.history else item.input,
+        **({"choices": item.choices} if item.choices else {}),
+        "target": [item.target, *item.also_right] if item.also_right else item.target,
+        "rationale": task.rationale(item),
+    }
 
 
 def _chat(prompt: Prompt, item: Item) -> object:
-    messages = [*prompt.prefix(()).ask(prompt.question(item)), ("assistant", prompt.reply(item))]
+    messages = prompt.opening(prompt.prefix(()), item).ask(prompt.question(item))
+    messages += (("assistant", prompt.reply(item)),)
     return {"messages": [{"role": role, "content": text} for role, text in messages]}
 
 

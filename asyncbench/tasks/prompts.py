@@ -3,15 +3,17 @@
 Every character here is part of a cache key. Rewording makes every user pay again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Literal
 
 from asyncbench.errors import JobError
+from asyncbench.tasks.question_task import lettered
 from asyncbench.tasks.rule_task import RuleTask
 from asyncbench.tasks.task import Task
-from asyncbench.types import Item, Message, Prefix, Shots
+from asyncbench.types import Item, Message, Model, Prefix, Request, Shots
 
 Layout = Literal["turns", "single"]
 Render = Callable[[Item], str]
@@ -25,26 +27,59 @@ class Prompt:
     solution: Render
     layout: Layout
     question_source: str | None = None  # in Jinja, where the job gives it
+    history: tuple[Message, ...] = ()  # what all items begin with, sent once ahead of the shots
 
     @property
     def question_template(self) -> str:
         return self.question_source or self.question(Item(0, "{{ input }}", ""))
 
     def prefix(self, shots: Shots) -> Prefix:
-        messages: list[Message] = [("system", self.system)] if self.system else []
+        messages = _joined([("system", self.system)] if self.system else [], self.history)
         if self.layout == "single":
             return Prefix(tuple(messages), self.lead(shots))
         for shot in shots:
-            messages += [("user", self.question(shot)), ("assistant", self.solution(shot))]
+            messages += [*self._turns(shot), ("assistant", self.solution(shot))]
         return Prefix(tuple(messages), "")
+
+    def request(self, model: Model, prefix: Prefix, item: Item, repeat: int) -> Request:
+        return Request(model, self.opening(prefix, item), self.question(item), repeat)
+
+    def opening(self, prefix: Prefix, item: Item) -> Prefix:
+        """All that comes before an item's question."""
+        if item.history and (own := self._own_history(item)):
+            return Prefix(tuple(_joined(prefix.messages, own)), prefix.lead)
+        return prefix
+
+    def _own_history(self, item: Item) -> tuple[Message, ...]:
+        shared = len(self.history)
+        return item.history[shared:] if item.history[:shared] == self.history else item.history
+
+    def _turns(self, shot: Item) -> list[Message]:
+        """A shot's own system message must not bind the question, so it opens its next turn."""
+        turns, preface = [], ""
+        for role, text in (*self._own_history(shot), ("user", self.question(shot))):
+            if role == "system":
+                preface += f"{text}\n\n"
+            else:
+                turns.append((role, preface + text))
+                preface = ""
+        return turns
 
     def lead(self, shots: Shots) -> str:
         """The shots as the opening of a single user message."""
-        return "".join(f"{self.question(shot)}\n{self.solution(shot)}\n\n" for shot in shots)
+        texts = ([*(text for _, text in self._turns(s)), self.solution(s), "\n"] for s in shots)
+        return "".join(map("\n".join, texts))
 
     def reply(self, item: Item) -> str:
         """All that a model would ideally write."""
         return self.solution(item)
+
+
+def _joined(messages: Sequence[Message], more: Sequence[Message]) -> list[Message]:
+    """Some APIs take one system message only. The data's comes first, and ours has the ending."""
+    system = "\n\n".join(text for role, text in (*more, *messages) if role == "system")
+    turns = [message for message in (*messages, *more) if message[0] != "system"]
+    return [("system", system), *turns] if system else turns
 
 
 PromptMaker = Callable[[Task], Prompt]
@@ -104,10 +139,16 @@ def chat_prompt(task: Task) -> Prompt:
     return Prompt(
         "chat",
         system=f"{task.instruction} Work step by step. {task.ending}".strip(),
-        question=lambda item: item.input,
+        question=_with_choices if task.has_choices else attrgetter("input"),
         solution=lambda item: "\n".join(filter(None, [task.rationale(item), task.show(item)])),
         layout="turns",
+        question_source="{{ input }}\n{{ lettered }}" if task.has_choices else None,
+        history=task.history,
     )
+
+
+def _with_choices(item: Item) -> str:
+    return f"{item.input}\n{lettered(item)}"
 
 
 BUILT_IN: dict[str, PromptMaker] = {

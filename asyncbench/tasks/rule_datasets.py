@@ -25,7 +25,7 @@ def generated(name: str, shape: generator.Shape, size: int, calibration: int, se
         raise generator.too_few(size, f"only {len(test):,} distinct test items exist")
     calibration = min(calibration, shape.most_items())
     pool = Pool(items("calibration", calibration), calibration)
-    return Dataset(name, task, test, pool, generated=True)
+    return Dataset(name, task, test, pool, family="generated")
 
 
 def listed(

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import ClassVar
 
 from asyncbench.rules import expression
 from asyncbench.rules.answers import read_value
 from asyncbench.rules.system import Rules
+from asyncbench.scorers import Scorer
+from asyncbench.tasks.task import Column
 from asyncbench.types import Item, Verdict
 
 # A chain shows its shots again each time that it gains one.
@@ -13,15 +16,22 @@ _steps = lru_cache(maxsize=2048)(Rules.steps)
 
 
 @dataclass(frozen=True)
-class RuleTask:
+class RuleTask(Scorer):
     rules: Rules
+    columns: ClassVar[dict[str, Column]] = {}
+    history = ()
+    has_choices = False
+
+    @property
+    def scorer(self) -> Scorer:
+        return self
 
     @property
     def instruction(self) -> str:
         return f"You simplify {self.rules.values.subject} in which {self.rules.words}."
 
     @property
-    def ending(self) -> str:
+    def ending(self) -> str:  # type: ignore[override]
         return f"End with a last line of the form 'Answer: {self.rules.values.answer_form}'."
 
     @property
@@ -38,9 +48,6 @@ class RuleTask:
 
     def rationale(self, item: Item) -> str:
         return "\n".join(_steps(self.rules, item.input))
-
-    def show(self, item: Item) -> str:
-        return f"Answer: {item.target}"
 
     def content(self, item: Item) -> str:
         return expression.content(item.input)

@@ -1,8 +1,17 @@
 """What the rest of the program needs to know about a kind of question."""
 
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
 
-from asyncbench.types import Item, Verdict
+from asyncbench.scorers import Judge, Scorer
+from asyncbench.types import Item, Message
+
+
+class Column(NamedTuple):
+    """One of the data's own columns, for templates."""
+
+    read: Callable[[Item], object]
+    shows_answer: bool
 
 
 class Task(Protocol):
@@ -21,6 +30,19 @@ class Task(Protocol):
     def ending(self) -> str:
         """How the model is to give its answer."""
 
+    @property
+    def scorer(self) -> Scorer | Judge: ...
+
+    @property
+    def columns(self) -> Mapping[str, Column]: ...
+
+    @property
+    def history(self) -> tuple[Message, ...]:
+        """The messages that all of its items begin with."""
+
+    @property
+    def has_choices(self) -> bool: ...
+
     def rationale(self, item: Item) -> str:
         """The worked solution, a step a line. It may be empty."""
 
@@ -29,5 +51,3 @@ class Task(Protocol):
 
     def content(self, item: Item) -> str:
         """What makes two items one question."""
-
-    def score(self, item: Item, reply: str) -> Verdict: ...

@@ -6,31 +6,23 @@ from jinja2 import StrictUndefined, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from asyncbench.errors import JobError
-from asyncbench.tasks.task import Task
+from asyncbench.tasks.prompts import Render
+from asyncbench.tasks.question_task import lettered
+from asyncbench.tasks.task import Column, Task
 from asyncbench.types import Item
 
-Template = Callable[[Task, Item], str]
-
-_COLUMNS: dict[str, Callable[[Task, Item], object]] = {
-    "instruction": lambda task, _: task.instruction,
-    "ending": lambda task, _: task.ending,
-    "input": lambda _, item: item.input,
-    "target": lambda _, item: item.target,
-    "rationale": lambda task, item: task.rationale(item),
-    "steps": lambda task, item: task.rationale(item).splitlines(),
-}
 # A question that could show its target would leak it, and a system message serves all items.
-_VISIBLE = {
-    "system": ["instruction", "ending"],
-    "question": ["input"],
-    "solution": ["input", "target", "rationale", "steps"],
+_SHOWS_ANSWER = ("target", "rationale", "steps")
+_CHOICES: dict[str, Callable[[Item], object]] = {
+    "choices": lambda item: list(item.choices),
+    "lettered": lettered,
 }
 
 # Job files are passed around, and running one should run no code.
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined)
 
 
-def compile_template(part: str, source: str, place: str) -> Template:
+def compile_template(part: str, source: str, place: str) -> Callable[[Task], Render]:
     try:
         used = meta.find_undeclared_variables(_JINJA.parse(source))
         template = _JINJA.from_string(source)
@@ -38,21 +30,51 @@ def compile_template(part: str, source: str, place: str) -> Template:
         raise JobError(f"{place} {part}, line {error.lineno}: {error.message}") from None
     except RecursionError:
         raise JobError(f"{place} {part}: is nested too deeply") from None
-    if unknown := sorted(used.difference(_VISIBLE[part])):
-        visible = ", ".join(_VISIBLE[part])
-        raise JobError(f"{place} {part}: cannot use {unknown[0]!r}; it can use {visible}")
+
+    def for_task(task: Task) -> Render:
+        columns = _columns_used(part, sorted(used), task, f"{place} {part}")
+
+        def render(item: Item) -> str:
+            try:
+                text = template.render({name: each.read(item) for name, each in columns.items()})
+                return text.encode().decode()  # refuses half a character
+            except Exception as error:  # a template can raise whatever its expressions can
+                raise JobError(f"{place} {part}: fails on {item.input[:60]!r}: {error}") from None
+
+        return render
+
+    return for_task
+
+
+def _columns_used(part: str, used: list[str], task: Task, where: str) -> dict[str, Column]:
+    visible = _visible(part, task)
+    if unknown := [name for name in used if name.casefold() not in visible]:
+        raise JobError(f"{where}: cannot use {unknown[0]!r}; it can use {', '.join(visible)}")
+    columns = {name: visible[name.casefold()] for name in used}
     if part == "question" and not used:
-        raise JobError(f"{place} question: never shows the item; add {{{{ input }}}}")
-    if part == "solution" and used <= {"input"}:
+        raise JobError(f"{where}: never shows the item; add {{{{ input }}}}")
+    if part == "question" and task.has_choices and len(used) == 1:
+        raise JobError(f"{where}: must show both the item and its choices; add {{{{ lettered }}}}")
+    # Another column may well hold a worked solution.
+    if part == "solution" and {name.casefold() for name in used} <= {"input"}:
         raise JobError(
-            f"{place} solution: never shows the answer; add {{{{ rationale }}}} or {{{{ target }}}}"
+            f"{where}: never shows the answer; add {{{{ rationale }}}} or {{{{ target }}}}"
         )
+    return columns
 
-    def render(task: Task, item: Item) -> str:
-        try:
-            text = template.render({column: _COLUMNS[column](task, item) for column in used})
-            return text.encode().decode()  # refuses half a character
-        except Exception as error:  # a template can raise whatever its expressions can
-            raise JobError(f"{place} {part}: fails on {item.input[:60]!r}: {error}") from None
 
-    return render
+def _visible(part: str, task: Task) -> dict[str, Column]:
+    readers: dict[str, Callable[[Item], object]]
+    if part == "system":
+        readers = {"instruction": lambda _: task.instruction, "ending": lambda _: task.ending}
+        return {name: Column(read, shows_answer=False) for name, read in readers.items()}
+    readers = {
+        "input": lambda item: item.input,
+        **(_CHOICES if task.has_choices else {}),
+        "target": lambda item: item.target,
+        "rationale": task.rationale,
+        "steps": lambda item: task.rationale(item).splitlines(),
+    }
+    ours = {name: Column(read, name in _SHOWS_ANSWER) for name, read in readers.items()}
+    columns = ours | {name: each for name, each in task.columns.items() if name not in ours}
+    return {n: each for n, each in columns.items() if part == "solution" or not each.shows_answer}

@@ -50,8 +50,9 @@ def test_a_bad_name_is_a_job_error(model, tmp_path):
 def test_the_parent_imports_nothing_heavy():
     script = """
 import pathlib, sys
-from asyncbench.local import extra, process, weights
-extra.require_extra()
+from asyncbench.extras import require_extra
+from asyncbench.local import process, weights
+require_extra("local", "A local model")
 weights.identify("owner/name", pathlib.Path())
 assert not {"numpy", "xllamacpp", "gguf", "huggingface_hub"} & set(sys.modules)
 """

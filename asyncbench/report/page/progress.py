@@ -26,6 +26,8 @@ def courses(study: Study) -> list[Course]:
     # Chains can share all these names, if their datasets keep different items from them.
     named: dict[tuple[object, ...], list[Course]] = {}
     for step in study.chain_steps():
+        if step.get("kind", "iterative") != "iterative":
+            continue  # only its steps say which became shots
         alike = named.setdefault((step["run"], *chain_of(step), step["repeat"]), [])
         course = next((each for each in alike if each.goes_on_with(step)), None)
         if not course:

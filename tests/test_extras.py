@@ -3,14 +3,14 @@ import sys
 
 import pytest
 
+from asyncbench import extras
 from asyncbench.errors import JobError
-from asyncbench.local import extra
 
 
 def message_without(monkeypatch, *missing):
-    monkeypatch.setattr(extra, "find_spec", lambda name: None if name in missing else object())
+    monkeypatch.setattr(extras, "find_spec", lambda name: None if name in missing else object())
     with pytest.raises(JobError) as caught:
-        extra.require_extra()
+        extras.require_extra("local", "A local model")
     return str(caught.value)
 
 

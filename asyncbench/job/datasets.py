@@ -1,0 +1,144 @@
+"""Dataset tables, checked and turned into datasets."""
+
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from asyncbench.errors import JobError
+from asyncbench.job.schema import QuestionTable, RuleTable, check_name, convert, place
+from asyncbench.rules.generator import Shape
+from asyncbench.rules.precedence import drawn_operators
+from asyncbench.rules.system import TASKS, rules_of
+from asyncbench.scorers import ScorerOptions
+from asyncbench.tasks import rule_datasets
+from asyncbench.tasks.datasets import Dataset, Pool, split
+from asyncbench.tasks.rule_task import RuleTask
+
+
+def read_table(name: str, keys: Mapping[str, Any]) -> RuleTable | QuestionTable:
+    where, task = place("datasets", name), keys.get("task")
+    if task is None or is_plugin(task):
+        return _question_table(keys, where)
+    check_name(str(task), TASKS, "task", where)
+    return _rule_table(keys, where)
+
+
+def is_plugin(value: object) -> bool:
+    return callable(value) or (isinstance(value, str) and ":" in value)
+
+
+def _rule_table(keys: Mapping[str, Any], where: str) -> RuleTable:
+    table = convert(keys, RuleTable, where)
+    try:
+        rules_of(asdict(table))
+    except JobError as error:
+        raise JobError(f"{where}: {error}") from None
+    shape_keys = [key for key in ("depth", "prob", "operands") if getattr(table, key) is not None]
+    if table.test and shape_keys:
+        raise JobError(f"{where}: `{shape_keys[0]}` is for generated data; leave it or `test` out")
+    if table.train and not table.test:
+        raise JobError(f"{where}: `train` needs `test`")
+    if not table.test and table.depth is None:
+        raise JobError(f"{where}: give `depth` to generate expressions, or `test` to read a file")
+    if table.prob and table.operands:
+        raise JobError(f"{where}: `operands` fixes what `prob` leaves to chance; give only one")
+    return table
+
+
+def _question_table(keys: Mapping[str, Any], where: str) -> QuestionTable:
+    """One flat table holds the keys of three."""
+    from asyncbench.tables import Columns
+
+    parts = {"columns": Columns, "scoring": ScorerOptions}
+    own = [key for key in QuestionTable.__struct_fields__ if key not in parts]
+    known = [*own, *Columns.__struct_fields__, *ScorerOptions.__struct_fields__]
+    for key in keys:
+        if key not in known and key in RuleTable.__struct_fields__:
+            raise JobError(f'{where}: `{key}` needs a rule system, such as task = "algebra"')
+        check_name(key, known, "key", where)
+    nested = {
+        part: convert(
+            {key: keys[key] for key in kind.__struct_fields__ if key in keys}, kind, where
+        )
+        for part, kind in parts.items()
+    }
+    table = convert({key: keys[key] for key in own if key in keys} | nested, QuestionTable, where)
+    if (table.task is None) == (table.test is None):
+        raise JobError(f"{where}: give either `test` to read a file, or `task` to generate items")
+    if table.task is not None and table.train is not None:
+        raise JobError(f"{where}: `train` needs `test`")
+    return table
+
+
+def build_dataset(
+    name: str, table: RuleTable | QuestionTable, seed: int, folder: Path, notices: list[str]
+) -> Dataset:
+    try:
+        if isinstance(table, RuleTable):
+            return _expressions(name, table, seed, folder, notices)
+        return _questions(name, table, seed, folder, notices)
+    except JobError as error:
+        raise JobError(f"{place('datasets', name)}: {error}") from error.__cause__
+
+
+def _expressions(
+    name: str, table: RuleTable, seed: int, folder: Path, notices: list[str]
+) -> Dataset:
+    rules = rules_of(asdict(table))
+    if table.test:
+        task, path = RuleTask(rules), beside(folder, table.test)
+        read = partial(
+            rule_datasets.listed, rule_matters=table.rule_matters, seed=seed, notices=notices
+        )
+        rows = read(path, task)
+        rule_datasets.refuse_basic_examples(rows, task, path)
+        train = read(beside(folder, table.train), task) if table.train else None
+        testable, held = split(str(path), rows, train, table)
+        return Dataset(name, task, testable[: table.size], Pool(held, len(held)))
+    operators = drawn_operators(table.precedence, rules.precedence)
+    shape = Shape(
+        table.depth or 0, table.prob or 20, table.operands, table.rule_matters, rules, operators
+    )
+    calibration = 1000 if table.calibration is None else table.calibration
+    return rule_datasets.generated(name, shape, table.size or 200, calibration, seed)
+
+
+def _questions(
+    name: str, table: QuestionTable, seed: int, folder: Path, notices: list[str]
+) -> Dataset:
+    from asyncbench import plugins
+    from asyncbench.tasks import question_datasets
+
+    def rows(given: Any, key: str) -> Any:
+        if isinstance(given, str):
+            return beside(folder, given)
+        if given is None or (hasattr(given, "__iter__") and not isinstance(given, Mapping)):
+            return given
+        raise JobError(f"`{key}` must be a file's path, or a list of rows")
+
+    spec = question_datasets.Questions(
+        name,
+        table.columns,
+        table.scoring,
+        table.instruction,
+        table.size,
+        table.calibration,
+        table.write_rationales,
+        seed,
+        folder,
+    )
+    if table.task is None:
+        test, train = rows(table.test, "test"), rows(table.train, "train")
+        return question_datasets.from_rows(spec, test, train, notices)
+    make: Any = plugins.load(table.task, folder) if isinstance(table.task, str) else table.task
+    return question_datasets.generated(spec, make, notices)
+
+
+def beside(folder: Path, path: str) -> Path:
+    if not path.isprintable():
+        raise JobError(f"{path!r} is not a path; write / or, inside 'single quotes', \\")
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (Path's raises on a name like ~$draft)

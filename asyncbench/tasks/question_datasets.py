@@ -1,0 +1,181 @@
+"""Datasets of questions and answers: from files, rows in Python, or the user's own generator."""
+
+import itertools
+import random
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from asyncbench import plugins
+from asyncbench.errors import JobError
+from asyncbench.hashing import shuffled_order, stable_hash
+from asyncbench.packed import PackedItems
+from asyncbench.scorers import ScorerOptions, build_scorer
+from asyncbench.tables import Columns, Items, Source, read_items
+from asyncbench.tables.cells import excerpt
+from asyncbench.tasks.datasets import Dataset, Pool, split
+from asyncbench.tasks.question_task import QuestionTask, question_content
+from asyncbench.tasks.task import Column
+from asyncbench.types import Item, ItemMaker, Message
+
+_SAMPLE = 1000  # draws that a generator's labels and scorer are found from, whatever its `size`
+_PATIENCE = 10_000  # draws in a row that bring nothing new
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What a dataset's table says, apart from where its rows are."""
+
+    name: str
+    columns: Columns
+    scoring: ScorerOptions
+    instruction: str | None
+    size: int | None
+    calibration: int | None
+    write_rationales: bool
+    seed: int
+    folder: Path
+
+
+def from_rows(spec: Questions, test: Source, train: Source | None, notices: list[str]) -> Dataset:
+    reader = read_items(test, spec.columns, notices)
+    sources = {_label(test, "test"): PackedItems(reader)}
+    if train is not None:
+        sources[_label(train, "train")] = PackedItems(read_items(train, spec.columns, notices))
+    task = _task(spec, reader, list(sources.values()))
+    for label, items in sources.items():
+        _check_targets(task, label, items)
+    ordered = [rows.select(shuffled_order(rows, "rows", spec.seed)) for rows in sources.values()]
+    train_rows = None if train is None else ordered[-1]
+    # Shots avoid every row that `size` could make a test item, so that raising it changes none.
+    testable, held = split(_label(test, "test"), ordered[0], train_rows, spec)
+    shots = held.select(_apart(spec.name, held, testable, notices))
+    pool, family = Pool(shots, len(shots)), f"rows of {spec.name}"
+    return Dataset(spec.name, task, testable[: spec.size], pool, family, spec.write_rationales)
+
+
+def generated(spec: Questions, make: ItemMaker, notices: list[str]) -> Dataset:
+    def drawn(stream: str) -> Items:
+        return read_items(_draws(make, stable_hash(stream, spec.seed)), spec.columns, notices)
+
+    size = spec.size or 200
+    test = PackedItems(itertools.islice(_one_side(drawn("test"), 0), size))
+    if len(test) < size:
+        raise JobError(f"`size` is {size:,}, but the task gives {len(test):,} distinct test items")
+    calibration = 1000 if spec.calibration is None else spec.calibration
+    shots = PackedItems(itertools.islice(_one_side(drawn("calibration"), 1), calibration))
+    reader = drawn("sample")
+    task = _task(spec, reader, [PackedItems(itertools.islice(reader, _SAMPLE))])
+    _check_targets(task, "the task", itertools.chain(test, shots))
+    pool = Pool(shots, len(shots))
+    return Dataset(spec.name, task, test, pool, "own task", spec.write_rationales)
+
+
+def _draws(make: ItemMaker, seed: int) -> Iterator[Mapping[str, Any]]:
+    chance = random.Random(seed)
+    while True:
+        try:
+            row = make(chance)
+        except Exception as error:
+            raise JobError(f"the task failed: {plugins.describe(error)}") from error
+        if not isinstance(row, Mapping):
+            raise JobError(f"the task must return a dict with an input and a target, not {row!r}")
+        yield row
+
+
+def _one_side(items: Iterable[Item], side: int) -> Iterator[Item]:
+    """The distinct items whose content puts them on this side."""
+    seen: set[int] = set()
+    in_vain = 0
+    for item in items:
+        digest = stable_hash("side", question_content(item))
+        if digest % 2 == side and digest not in seen:
+            yield replace(item, index=len(seen))
+            seen.add(digest)
+            in_vain = 0
+        elif (in_vain := in_vain + 1) == _PATIENCE:
+            return
+
+
+def _label(source: Source, key: str) -> str:
+    return str(source) if isinstance(source, Path) else f"`{key}`"
+
+
+def _apart(name: str, held: PackedItems, test: PackedItems, notices: list[str]) -> list[int]:
+    """The positions in `held` of the distinct questions that `test` lacks."""
+    first: dict[int, int] = {}
+    for position, item in enumerate(held):
+        first.setdefault(hash(question_content(item)), position)
+    distinct = len(first)
+    for item in test if first else ():
+        first.pop(hash(question_content(item)), None)
+    if overlap := distinct - len(first):
+        notices.append(
+            f"{overlap:,} calibration item(s) of {name} are also among its test questions, "
+            "so they are never shots"
+        )
+    return list(first.values())
+
+
+def _task(spec: Questions, reader: Items, parts: Sequence[Sequence[Item]]) -> QuestionTask:
+    scorer = build_scorer(spec.scoring, itertools.chain(*parts), spec.folder)
+    usual = "Choose the label that fits." if hasattr(scorer, "labels") else "Answer the question."
+    return QuestionTask(
+        usual if spec.instruction is None else spec.instruction,
+        scorer,
+        _template_columns(reader),
+        _common_history(parts[0]),
+        has_choices=bool(reader.columns.choice_columns),
+    )
+
+
+def _check_targets(task: QuestionTask, label: str, items: Iterable[Item]) -> None:
+    for item in items:
+        try:
+            task.scorer.check(item)
+        except ValueError as error:
+            where = f"{label}, data row {item.index + 1:,} ({excerpt(item.input)})"
+            raise JobError(f"{where}: {error}") from None
+
+
+def _common_history(items: Sequence[Item]) -> tuple[Message, ...]:
+    common = items[0].history
+    for item in items:
+        while common != item.history[: len(common)]:
+            common = common[:-1]
+        if not common:
+            break
+    return common
+
+
+def _template_columns(reader: Items) -> dict[str, Column]:
+    """Every column, under a name that Jinja accepts: `Best Answer` is `best_answer`."""
+
+    def variable(column: str | int) -> str:
+        name = reader.names[column - 1] if isinstance(column, int) else column
+        word = re.sub(r"\W+", "_", name.strip()).casefold()
+        return word if word.isidentifier() else f"column_{word}"
+
+    def other(name: str) -> Callable[[Item], object]:
+        return lambda item: (item.columns or {}).get(name, "")
+
+    def choice(place: int) -> Callable[[Item], object]:
+        return lambda item: item.choices if len(keys.choice_columns) == 1 else item.choices[place]
+
+    keys = reader.columns
+    columns = {variable(name): Column(other(name), shows_answer=False) for name in reader.names}
+    for place, column in enumerate(keys.choice_columns):
+        columns[variable(column)] = Column(choice(place), shows_answer=False)
+    for role in ("input", "target", "rationale"):
+        if (column := getattr(keys, role)) is None:
+            continue
+        if variable(column) in columns:
+            columns[variable(column)] = Column(attrgetter(role), shows_answer=role != "input")
+        elif role != "input" and (holder := variable(column.partition(".")[0])) in columns:
+            columns[holder] = columns[holder]._replace(shows_answer=True)
+    return columns
