@@ -71,8 +71,8 @@ class Result:
         return f"<Result of {len(self.summary['cells'])} cells, {state}: {self.summary['run_dir']}>"
 
     def _repr_html_(self) -> str:
+        from asyncbench.display.sheets import accuracy_sheets, comparison_sheets
         from asyncbench.report.markup import html_table
-        from asyncbench.report.sheets import accuracy_sheets, comparison_sheets
 
         accuracies = accuracy_sheets(self.summary["cells"])
         comparisons = comparison_sheets(self.summary, verdicts=True)

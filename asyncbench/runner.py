@@ -97,10 +97,10 @@ class Runner:
         send, release = partial(self._send, rank), partial(self._fan_out, tasks, chain)
         try:
             await follow(chain, send, on_answer, release)
-        except* StorageError as faults:
-            self.stop(faults.exceptions[0])
-        except* JobError as faults:  # in the user's strategy or template; other cells go on
-            self._ledger.note_fault(model, CallError("strategy", str(faults.exceptions[0])))
+        except StorageError as fault:
+            self.stop(fault)
+        except JobError as fault:  # in the user's strategy or template; other cells go on
+            self._ledger.note_fault(model, CallError("strategy", str(fault)))
         chain.active = False
 
     async def _send(self, rank: int, request: Request) -> Response | None:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from asyncbench.cli.options import (
+    BELOW_THRESHOLD,
     INCOMPLETE,
     INTERRUPTED,
     BudgetOption,
@@ -38,6 +39,9 @@ def run(
     limit: LimitOption = None,
     repeats: RepeatsOption = None,
     budget: BudgetOption = None,
+    fail_under: Annotated[
+        str | None, option("ACCURACY", "Exit with 3 if a cell is below this, such as 0.8 or 80%.")
+    ] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Use the cache alone.")] = False,
     cache: CacheOption = None,
     out: Annotated[Path | None, option("DIR", "Where to make the run's folder.")] = None,
@@ -46,6 +50,10 @@ def run(
     """Run a job, or resume it: whatever the cache holds is not asked again."""
     from asyncbench import api
 
+    if fail_under is not None:
+        from asyncbench.cli.threshold import read_threshold, shortfalls
+
+        threshold = read_threshold(fail_under)
     try:
         summary = api.run(
             job_path(job),
@@ -73,6 +81,11 @@ def run(
         say(f"These results are partial. To ask for just what is missing:\n  {again}")
     elif not summary["complete"]:
         say("These results are partial, and stay so until the faults above are mended.")
+    if any(cell["complete"] for cell in summary["cells"]):
+        say(f"For figures and each item: {command('report', shown(Path(summary['run_dir'])))}")
+    if fail_under is not None and (below := shortfalls(summary, threshold)):
+        say("\n".join(below))
+        status = status if status == INTERRUPTED else BELOW_THRESHOLD
     raise typer.Exit(status)
 
 

@@ -10,7 +10,7 @@ import typer
 from asyncbench.errors import JobError
 from asyncbench.hints import command
 
-INCOMPLETE, BAD_INPUT, INTERRUPTED = 1, 2, 130
+INCOMPLETE, BAD_INPUT, BELOW_THRESHOLD, INTERRUPTED = 1, 2, 3, 130
 DEFAULT_JOB = Path("job.toml")
 
 

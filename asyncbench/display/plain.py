@@ -28,10 +28,10 @@ class PlainDisplay(Display):
         if time.monotonic() >= self._due:
             now = snapshot()
             self._due = time.monotonic() + (10 if now.elapsed < 600 else 60)
-            self.notify(_line(now))
+            self.notify("; ".join(progress_parts(now)))
 
 
-def _line(now: Snapshot) -> str:
+def progress_parts(now: Snapshot) -> list[str]:
     parts = [f"[{duration(now.elapsed)}] {now.done:,}/{now.total:,} items, {now.cached:,} cached"]
     if now.accuracy is not None:
         parts.append(f"{now.accuracy:.1%} right so far")
@@ -43,4 +43,4 @@ def _line(now: Snapshot) -> str:
         parts.append(f"{each.name}: {each.activity or traffic}")
     if now.left is not None:
         parts.append(f"about {duration(now.left)} left")
-    return "; ".join(parts)
+    return parts

@@ -6,6 +6,8 @@ from contextlib import suppress
 
 def printable(text: str) -> str:
     """Show control characters, which a server's message could use to drive the terminal."""
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 

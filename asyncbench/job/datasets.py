@@ -53,7 +53,7 @@ def _question_table(keys: Mapping[str, Any], where: str) -> QuestionTable:
     """One flat table holds the keys of three."""
     from asyncbench.tables import Columns
 
-    parts = {"columns": Columns, "scoring": ScorerOptions}
+    parts: dict[str, Any] = {"columns": Columns, "scoring": ScorerOptions}
     own = [key for key in QuestionTable.__struct_fields__ if key not in parts]
     known = [*own, *Columns.__struct_fields__, *ScorerOptions.__struct_fields__]
     for key in keys:

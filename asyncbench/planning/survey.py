@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from asyncbench.cache.notes import overflow_note, serving_note
 from asyncbench.chains import Chain, follow, plan_chains
-from asyncbench.errors import CallError, JobError
+from asyncbench.errors import CallError
 from asyncbench.grading import grade, judge_request
 from asyncbench.job.resolved import Cell, Job
 from asyncbench.keys import request_key
@@ -105,10 +105,7 @@ class _Surveyor:
         def release(cells: list[Cell]) -> None:
             ready.append((cells, chain.shots))
 
-        try:
-            waiting = await follow(chain, send, lambda *_: None, release)
-        except* JobError as faults:  # before anything is paid for, if the cache leads that far
-            raise faults.exceptions[0] from None
+        waiting = await follow(chain, send, lambda *_: None, release)
         for cells, shots in ready:
             await self._add_cells(cells, shots, chain.repeat)
         if waiting:

@@ -24,6 +24,11 @@ _PROSE = re.compile(
     rf"\bnot \S+|(?<!\S)(?<![-+*/^={{] )(?!(?:or|and|{_FUNCTIONS})\b)[A-Za-z']{{2,}}+"
     r"(?= (?![+*/^=}]|- )|[.,;:!?]|$)|\. |\n"
 )
+# No machine could work these out, and a timeout would leave the cell incomplete for ever.
+_ASTRONOMICAL = re.compile(
+    r"(?:\d(?:\^|\*\*)[{(]?){3}\d|[4-9]\^[{(]?[4-9]\^[{(]?[89]|\d\^[{(]?(?:\d{8}|10\^[{(]?(?:[7-9]|\d\d))"
+    r"|\d{7}!"
+)
 _LOOSE_ENDS = re.compile(r"\A(?:[ ,;:]|and |or )++|(?: and| or|[ .,;:]){1,9}\Z")
 
 
@@ -50,6 +55,8 @@ class MathScorer(Scorer):
             return UNPARSED
         if answer.split() in map(str.split, right_answers(item)):
             return Verdict("correct", answer)
+        if _ASTRONOMICAL.search(answer):
+            return Verdict("wrong", answer)
         return self._pool.call(item, answer)
 
     def close(self) -> None:

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from asyncbench import plugins
-from asyncbench.errors import JobError
+from asyncbench.errors import JobError, StorageError
 from asyncbench.strategies import Strategy
 from asyncbench.strategies.calibration import Calibration
 from asyncbench.types import Ask, Item, Outcome, Shots
 
 
 def own_strategy(given: Any, folder: Path, where: str) -> Strategy:
-    choose = plugins.load(given, folder) if isinstance(given, str) else given
+    choose: Any = plugins.load(given, folder) if isinstance(given, str) else given
     try:
-        if not inspect.isasyncgen(trial := choose(None, None)):  # type: ignore[operator]
+        if not inspect.isasyncgen(trial := choose(None, None)):
             getattr(trial, "close", list)()
             raise TypeError
     except Exception:
@@ -35,12 +35,14 @@ def own_strategy(given: Any, folder: Path, where: str) -> Strategy:
             raise TypeError("shots must be a list or tuple of the calibration's items")
 
         async def checked_ask(item: Item, shots: Shots = ()) -> Outcome:
-            return await ask(*checked([item]), checked(shots))
+            return await ask(checked([item])[0], checked(shots))
 
         try:
-            async with aclosing(choose(checked_ask, calibration)) as growing:  # type: ignore[operator]
+            async with aclosing(choose(checked_ask, calibration)) as growing:
                 async for shots in growing:
                     yield checked(shots)
+        except StorageError:
+            raise
         except Exception as error:
             raise JobError(f"{where} failed: {plugins.describe(error)}") from error
 

@@ -39,6 +39,11 @@ class Project:
         self.dataset.clear()
         self.dataset.update(task="algebra", test="mine.txt", **keys)
 
+    def use_rows(self, rows, name="mine.jsonl", **keys):
+        (self.folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+        self.dataset.clear()
+        self.dataset.update(test=name, **keys)
+
     def run(self, **options):
         return asyncbench.run(self.save(), progress=False, **options)
 

@@ -10,13 +10,13 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from asyncbench.display.sheets import _entry, _interval, _p, _percent
 from asyncbench.display.text import dollars, plural
 from asyncbench.report.page import effort_plots, gallery, paper, sections
 from asyncbench.report.page.cells import grouped, name_by
 from asyncbench.report.page.items import Items
 from asyncbench.report.page.progress import courses
 from asyncbench.report.page.tables import accuracy_tables
-from asyncbench.report.sheets import _entry, _interval, _p, _percent
 from asyncbench.report.study import Study
 from asyncbench.run_files import Row
 from asyncbench.verdicts import cell_name

@@ -1,4 +1,4 @@
-"""A summary as tables of plain text, which `markup` sets in Markdown, LaTeX or HTML."""
+"""A summary as tables of plain text, to be set in a terminal, Markdown, LaTeX or HTML."""
 
 import math
 from collections import Counter, defaultdict
@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from asyncbench.display.text import plural
-from asyncbench.rules.diagnosis import KINDS
 from asyncbench.run_files import Row
 from asyncbench.verdicts import cell_name, shots_found
 
 Entry = list[str]  # a figure, then the lines that qualify it
+BASELINES = {
+    "ordinary": "the score of flawless arithmetic that ignores the rule",
+    "majority": "the score of always giving the commonest label",
+}
 _MOST_COLUMNS = 4  # of strategies, so that a table fits a page
 
 
@@ -21,6 +24,7 @@ class Sheet:
     rows: list[list[Entry]]
     legend: str
     words: frozenset[int] = frozenset({0})  # the columns that hold words, not figures
+    cells: Sequence[Row] = ()  # those whose accuracies it shows
 
 
 def accuracy_sheets(cells: list[Row]) -> Iterator[Sheet]:
@@ -34,7 +38,9 @@ def accuracy_sheets(cells: list[Row]) -> Iterator[Sheet]:
         title = f"{grid}: {_title(group[0])}" if grid else _title(group[0])
         for start in range(0, len(strategies), _MOST_COLUMNS):
             shown = strategies[start : start + _MOST_COLUMNS]
-            yield _accuracies(title, [cell for cell in group if cell["strategy"] in shown])
+            part = [cell for cell in group if cell["strategy"] in shown]
+            yield _accuracies(title, part)
+            yield from _recalls(title, part)
 
 
 def comparison_sheets(summary: Row, *, verdicts: bool) -> Iterator[Sheet]:
@@ -58,6 +64,8 @@ def comparison_sheets(summary: Row, *, verdicts: bool) -> Iterator[Sheet]:
 
 
 def mistake_sheets(cells: list[Row], mistakes: Sequence[Counter[str]]) -> Iterator[Sheet]:
+    from asyncbench.rules.diagnosis import KINDS  # a plain run has no use for it
+
     groups: dict[str, list[list[Entry]]] = defaultdict(list)
     for cell, counts in zip(cells, mistakes, strict=True):
         if counts:
@@ -82,15 +90,15 @@ def _accuracies(title: str, cells: list[Row]) -> Sheet:
     shot_counts = sorted({cell["shots"] for cell in cells} - {0}) or [0]
     sweep = len(shot_counts) > 1
     columns = {cell["strategy"]: cell for cell in cells}
-    ruled = any(cell["ordinary_precedence"] is not None for cell in cells)
+    baselines = list(dict.fromkeys(name for cell in cells for name in baselines_of(cell)))
     found = {(cell["dataset"], cell["strategy"], cell["shots"]): cell for cell in cells}
     repeats = max(cell["repeats"] for cell in cells)
 
     rows = []
     for dataset, example in {cell["dataset"]: cell for cell in cells}.items():
-        ordinary = example["ordinary_precedence"]
+        shares = baselines_of(example)
         before = [[dataset], [f"{example['n']:,}"]]
-        after = [[] if ordinary is None else [_percent(ordinary)]] * ruled
+        after = [[_percent(shares[name])] if name in shares else [] for name in baselines]
         own_counts = [
             shots for shots in shot_counts if any((dataset, s, shots) in found for s in columns)
         ]
@@ -99,15 +107,37 @@ def _accuracies(title: str, cells: list[Row]) -> Sheet:
             entries = [_entry(cell, repeats) if cell else [] for cell in row]
             rows.append([*before, *[[str(shots)]] * sweep, *entries, *after])
     names = [name if sweep or not c["shots"] else cell_name(c) for name, c in columns.items()]
-    headings = ["dataset", "items", *["shots"] * sweep, *names, *["ordinary"] * ruled]
+    headings = ["dataset", "items", *["shots"] * sweep, *names, *baselines]
 
     spread = f", mean ± sd over {repeats} repeats" if repeats > 1 else " from one repeat"
     legend = [f"Accuracy in %{spread}, with its 95% interval over items."]
-    if ruled:
-        legend.append("ordinary: the score of flawless arithmetic that ignores the rule.")
+    legend += [f"{name}: {BASELINES[name]}." for name in baselines]
     if not all(cell["complete"] for cell in cells):
         legend.append("A to B: an incomplete cell, and the range that its accuracy can still take.")
-    return Sheet(title, headings, rows, " ".join(legend))
+    return Sheet(title, headings, rows, " ".join(legend), cells=cells)
+
+
+def baselines_of(cell: Row) -> dict[str, float]:
+    labels = cell.get("labels")
+    shares = {"ordinary": cell["ordinary_precedence"], "majority": labels and labels["majority"]}
+    return {name: share for name, share in shares.items() if share is not None}
+
+
+def _recalls(title: str, cells: list[Row]) -> Iterator[Sheet]:
+    by_dataset: dict[str, list[Row]] = defaultdict(list)
+    for cell in cells:
+        recalls = cell.get("labels", {}).get("recall", {}).values()
+        if any(each["recall"] is not None for each in recalls):
+            by_dataset[cell["dataset"]].append(cell)
+    for dataset, own in by_dataset.items():
+        shares = [cell["labels"]["recall"] for cell in own]
+        rows = [
+            [[label], [f"{each['n']:,}"], *([_percent(r[label]["recall"])] for r in shares)]
+            for label, each in shares[0].items()
+        ]
+        headings = ["label", "items", *map(cell_name, own)]
+        legend = "The share of each label's items that were answered rightly, in %."
+        yield Sheet(f"Recall: {title} · {dataset}", headings, rows, legend)
 
 
 def _entry(cell: Row, usual_repeats: int) -> Entry:
