@@ -47,11 +47,11 @@ def comparison_sheets(summary: Row, *, verdicts: bool) -> Iterator[Sheet]:
     groups: dict[str, list[list[Entry]]] = defaultdict(list)
     for each in summary["comparisons"]:
         a, b = (summary["cells"][each[side]] for side in "ab")
-        difference = [f"{100 * each['difference']:+.1f}", _interval(each["ci95"])]
+        difference = [f"{100 * each['difference']:+.1f}", interval(each["ci95"])]
         difference += ["these shots only"] * (each["scope"] == "shot set")
         difference += ["shot counts differ"] * each["shots_differ"]
         names = [[a["dataset"]], [cell_name(a)], [cell_name(b)]]
-        row = [*names, difference, [_p(each["p"])], [_p(each["p_holm"])]]
+        row = [*names, difference, [p_value(each["p"])], [p_value(each["p_holm"])]]
         groups[_title(a)].append(row + [[each["verdict"]]] * verdicts)
     headings = ["dataset", "cell", "against", "difference", "p", "Holm's p"]
     legend = (
@@ -98,13 +98,13 @@ def _accuracies(title: str, cells: list[Row]) -> Sheet:
     for dataset, example in {cell["dataset"]: cell for cell in cells}.items():
         shares = baselines_of(example)
         before = [[dataset], [f"{example['n']:,}"]]
-        after = [[_percent(shares[name])] if name in shares else [] for name in baselines]
+        after = [[percent(shares[name])] if name in shares else [] for name in baselines]
         own_counts = [
             shots for shots in shot_counts if any((dataset, s, shots) in found for s in columns)
         ]
         for shots in own_counts or [0]:
             row = [found.get((dataset, name, c["shots"] and shots)) for name, c in columns.items()]
-            entries = [_entry(cell, repeats) if cell else [] for cell in row]
+            entries = [cell_entry(cell, repeats) if cell else [] for cell in row]
             rows.append([*before, *[[str(shots)]] * sweep, *entries, *after])
     names = [name if sweep or not c["shots"] else cell_name(c) for name, c in columns.items()]
     headings = ["dataset", "items", *["shots"] * sweep, *names, *baselines]
@@ -132,7 +132,7 @@ def _recalls(title: str, cells: list[Row]) -> Iterator[Sheet]:
     for dataset, own in by_dataset.items():
         shares = [cell["labels"]["recall"] for cell in own]
         rows = [
-            [[label], [f"{each['n']:,}"], *([_percent(r[label]["recall"])] for r in shares)]
+            [[label], [f"{each['n']:,}"], *([percent(r[label]["recall"])] for r in shares)]
             for label, each in shares[0].items()
         ]
         headings = ["label", "items", *map(cell_name, own)]
@@ -140,11 +140,11 @@ def _recalls(title: str, cells: list[Row]) -> Iterator[Sheet]:
         yield Sheet(f"Recall: {title} · {dataset}", headings, rows, legend)
 
 
-def _entry(cell: Row, usual_repeats: int) -> Entry:
+def cell_entry(cell: Row, usual_repeats: int) -> Entry:
     counts, total = cell["counts"], cell["n"] * cell["repeats"]
     if cell["complete"]:
-        spread = "" if cell["sd"] is None else f" ± {_percent(cell['sd'])}"
-        entry = [_percent(cell["accuracy"]) + spread, _interval(cell["ci95"])]
+        spread = "" if cell["sd"] is None else f" ± {percent(cell['sd'])}"
+        entry = [percent(cell["accuracy"]) + spread, interval(cell["ci95"])]
     else:
         missing = counts["pending"] + counts["error"]
         low, high = 100 * counts["correct"] / total, 100 * (counts["correct"] + missing) / total
@@ -162,17 +162,17 @@ def _entry(cell: Row, usual_repeats: int) -> Entry:
 
 def _rule_matters(cell: Row) -> Entry:
     part = cell["rule_matters"]
-    return [f"{_percent(part['accuracy'])} of {part['n']:,}"] if part else []
+    return [f"{percent(part['accuracy'])} of {part['n']:,}"] if part else []
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return f"{100 * share:.1f}"
 
 
-def _interval(ends: list[float]) -> str:
-    return f"[{_percent(ends[0])}, {_percent(ends[1])}]"
+def interval(ends: list[float]) -> str:
+    return f"[{percent(ends[0])}, {percent(ends[1])}]"
 
 
-def _p(p: float) -> str:
+def p_value(p: float) -> str:
     """Rounded up, so that no p seems to pass a threshold that it missed."""
     return "< 0.001" if p < 0.001 else f"{math.ceil(round(1000 * p, 9)) / 1000:.3f}"

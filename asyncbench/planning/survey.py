@@ -190,7 +190,9 @@ class _Surveyor:
         steps = list(coming)
         tests = 0
         for cell in waiting:
-            if self._is_new(cell, chain.repeat, (cell.source, cell.excluded, cell.shots)):
+            if self._is_new(
+                cell, chain.repeat, (cell.choose, cell.source, cell.excluded, cell.shots)
+            ):
                 tests += (n := len(cell.items))
                 items = _spread(cell.items, 10)
                 calls = Span(n * chain.is_baseline, n, n)

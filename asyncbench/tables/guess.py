@@ -31,6 +31,8 @@ def with_usual_columns(table: Table, columns: Columns, notices: list[str]) -> Co
         found["choices"] = choices
         columns = replace(columns, choices=choices)
     free = [name for name in names if fold(name) not in columns.named]
+    if columns.rationale is None and "rationale" in map(fold, free):
+        columns = replace(columns, rationale="rationale")
     if set(unset) <= set(map(fold, names)):
         columns = replace(columns, **{role: role for role in unset})
     else:

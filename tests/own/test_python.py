@@ -41,7 +41,8 @@ def test_a_job_in_code_equals_its_file(project, run):
     from_file = project.run()
     for test in (project.folder / "mine.jsonl", ROWS, pandas.DataFrame(ROWS)):
         project.dataset["test"] = test
-        assert scores(result := run()) == scores(from_file)
+        result = run()
+        assert scores(result) == scores(from_file)
         assert sent(result) == 0
     frame = pandas.DataFrame(result.rows())
     assert (frame.status == "correct").mean() == result.summary["cells"][0]["accuracy"]

@@ -162,7 +162,8 @@ def test_the_model_writes_rationales_and_only_right_ones_are_kept(project, serve
     assert scores(project.run(offline=True)) == scores(result)
 
 
-def test_data_writes_rows_that_read_back_the_same(project):
+def test_data_writes_rows_that_read_back_the_same(project, server):
+    server.respond = lambda call: "B"
     rows = [{"q": f"Pick {n}", "options": ["no", "yes"], "gold": "yes"} for n in range(6)]
     project.use_rows(rows, input="q", choices="options", target="gold")
     project.run()

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from asyncbench.display.sheets import _entry, _interval, _p, _percent
+from asyncbench.display.sheets import cell_entry, interval, p_value, percent
 from asyncbench.display.text import dollars, plural
 from asyncbench.report.page import effort_plots, gallery, paper, sections
 from asyncbench.report.page.cells import grouped, name_by
@@ -89,13 +89,13 @@ def _templates() -> jinja2.Environment:
         "plural": plural,
         "dollars": dollars,
         "cell_name": cell_name,
-        "entry": _entry,
-        "ends": _interval,
-        "p_value": _p,
+        "entry": cell_entry,
+        "ends": interval,
+        "p_value": p_value,
         "failure_columns": sections.failure_columns,
         "row_name": sections.row_name,
         "commas": "{:,}".format,
-        "percent": _percent,
+        "percent": percent,
         "place": "{:.1%}".format,
     }
     return environment

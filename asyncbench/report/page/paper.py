@@ -76,7 +76,7 @@ def published(study: Study, cell: Row) -> dict[str, float]:
 
 
 def _shape(table: Row) -> tuple[int, int] | None:
-    if table["task"] != "algebra" or any(map(table.get, ("test", "operands", "rule_matters"))):
+    if table.get("task") != "algebra" or any(map(table.get, ("test", "operands", "rule_matters"))):
         return None
     if rules_of(table).precedence != ADDITION_FIRST:
         return None
