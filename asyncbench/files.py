@@ -1,6 +1,7 @@
 """Reading the text files that users give us."""
 
 import gzip
+import os
 import zlib
 from collections.abc import Generator
 from pathlib import Path
@@ -65,3 +66,9 @@ def read_lines(
 
 def _unreadable(path: Path, error: Exception) -> JobError:
     return JobError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}")
+
+
+def beside(folder: Path, path: str) -> Path:
+    if not path.isprintable():
+        raise JobError(f"{path!r} is not a path; write / or, inside 'single quotes', \\")
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (Path's raises on a name like ~$draft)

@@ -60,6 +60,8 @@ def at(project, path, value):
 )
 def test_a_bad_job_names_its_place_and_cause(project, server, path, value, message):
     at(project, path, value)
+    if path.startswith("prompts.p."):
+        project.grid["prompts"] = "p"
     with pytest.raises(JobError) as raised:
         project.run()
     assert str(raised.value).startswith(f"{project.path}: ")

@@ -1,6 +1,5 @@
 """Dataset tables, checked and turned into datasets."""
 
-import os
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from asyncbench.errors import JobError
+from asyncbench.files import beside
 from asyncbench.job.schema import QuestionTable, RuleTable, check_name, convert, place
 from asyncbench.rules.generator import Shape
 from asyncbench.rules.precedence import drawn_operators
@@ -136,9 +136,3 @@ def _questions(
         return question_datasets.from_rows(spec, test, train, notices)
     make: Any = plugins.load(table.task, folder) if isinstance(table.task, str) else table.task
     return question_datasets.generated(spec, make, notices)
-
-
-def beside(folder: Path, path: str) -> Path:
-    if not path.isprintable():
-        raise JobError(f"{path!r} is not a path; write / or, inside 'single quotes', \\")
-    return folder / os.path.expanduser(path)  # noqa: PTH111 (Path's raises on a name like ~$draft)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from asyncbench.errors import JobError
+from asyncbench.files import beside
 from asyncbench.job import schema
 from asyncbench.job.cells import build_cells, datasets_of
-from asyncbench.job.datasets import beside, build_dataset, read_table
+from asyncbench.job.datasets import build_dataset, read_table
 from asyncbench.job.description import describe
 from asyncbench.job.folders import default_cache
 from asyncbench.job.grid import check_grids, choose_cells

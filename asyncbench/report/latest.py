@@ -55,9 +55,9 @@ def _places(start: Path, *, upward: bool) -> Iterator[Path]:
 
 def _out_of(job: Path) -> Path:
     """Reads just two keys, so that a job in the middle of an edit still leads to its runs."""
+    from asyncbench.files import beside
     from asyncbench.job.folders import default_cache
     from asyncbench.job.schema import read_job_file
-    from asyncbench.job.tasks import beside
 
     match read_job_file(job):
         case {"out": str(out)}:

@@ -207,5 +207,5 @@ def test_math(build):
 
 def test_math_without_its_extra_says_what_to_install(build, monkeypatch):
     monkeypatch.setitem(sys.modules, "math_verify", None)
-    with pytest.raises(JobError, match=r"pip install.* math-verify"):
+    with pytest.raises(JobError, match=r"pip install.*math.verify"):
         build("math")

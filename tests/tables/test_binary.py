@@ -7,9 +7,10 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from asyncbench import extras
 from asyncbench.errors import JobError
 from asyncbench.packed import PackedItems
-from asyncbench.tables import Columns, extra, parquet, read_items
+from asyncbench.tables import Columns, parquet, read_items
 
 
 def workbook(files, styles=None, **sheets):
@@ -83,5 +84,5 @@ def test_a_dataframe():
 @pytest.mark.parametrize(("name", "package"), [("a.xlsx", "openpyxl"), ("a.parquet", "pyarrow")])
 def test_a_damaged_file_or_a_missing_extra(files, monkeypatch, name, package):
     assert "cannot read" in files.error(name, "input,target\n")
-    monkeypatch.setattr(extra, "find_spec", lambda module: module == "pip" or None)
+    monkeypatch.setattr(extras, "find_spec", lambda module: module == "pip" or None)
     assert files.error(name).endswith(f"-m pip install {package}")
