@@ -154,7 +154,8 @@ async def _read(
             reader.feed(await body.readany())
             if not gatherer and reader.has_output:
                 attempt.note_output()
-                gatherer = Gatherer(response.connection and response.connection.transport)
+                if response.connection:  # otherwise it has all come
+                    gatherer = Gatherer(response.connection.transport)
     finally:
         if gatherer:
             gatherer.release()

@@ -1,6 +1,7 @@
 """An open cache."""
 
 import asyncio
+import math
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -23,7 +24,7 @@ from asyncbench.cache.locks import Locks
 from asyncbench.errors import StorageError
 from asyncbench.types import Prefix, Reply, Request
 
-_COMMIT_AGAIN = 0.005  # seconds
+_COMMIT_GAP = 0.005  # seconds at least between commits, each of which costs several replies' CPU
 
 
 def enter(folder: Path, *, alone: bool) -> Locks:
@@ -44,6 +45,7 @@ class Cache:
         self.context = lru_cache(maxsize=256)(self._read_context)
         self._context_name = lru_cache(maxsize=1024)(self._write_context)
         self._queued: list[tuple[bytes, Request, Reply, asyncio.Future[Reply]]] = []
+        self._commit_at = -math.inf
         self._locks = enter(folder, alone=alone)
         try:
             with explaining(folder, "open"), self._locks.one_at_a_time():
@@ -95,11 +97,13 @@ class Cache:
     def add(self, key: bytes, request: Request, reply: Reply) -> asyncio.Future[Reply]:
         """Store a reply. The future gives the one now on disk: the first stored wins.
 
-        Replies that arrive in one turn of the event loop share a transaction.
+        Replies that arrive close together share a transaction.
         """
         loop = asyncio.get_running_loop()
         if not self._queued:
-            loop.call_soon(self._commit, loop.time() + PATIENCE)
+            now = loop.time()
+            self._commit_at = max(now, self._commit_at + _COMMIT_GAP)
+            loop.call_at(self._commit_at, self._commit, now + PATIENCE)
         stored: asyncio.Future[Reply] = loop.create_future()
         self._queued.append((key, request, reply, stored))
         return stored
@@ -150,7 +154,7 @@ class Cache:
         except StorageError as error:
             loop = asyncio.get_running_loop()
             if isinstance(error.__cause__, Timeout) and loop.time() < deadline:
-                loop.call_later(_COMMIT_AGAIN, self._commit, deadline)
+                loop.call_later(_COMMIT_GAP, self._commit, deadline)
                 return
             for *_, stored in self._queued:
                 if not stored.cancelled():

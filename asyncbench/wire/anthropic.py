@@ -6,7 +6,7 @@ from typing import Any
 from asyncbench.errors import CallError, ProviderError
 from asyncbench.types import Finish, Provider, Reply, Request
 from asyncbench.wire import markers
-from asyncbench.wire.common import count, name_of, read_finish, without_unset
+from asyncbench.wire.common import count, name_of, parse, read_finish, without_unset
 from asyncbench.wire.faults import classify, describe
 from asyncbench.wire.streams import Assembly
 
@@ -99,7 +99,8 @@ class Stream(Assembly):
         self._model = self._reason = None
         self._usage: dict[str, Any] = {}
 
-    def add(self, event: dict[str, Any]) -> None:
+    def add(self, data: bytes) -> None:
+        event = parse(data)
         match event.get("type"):
             case "content_block_delta":
                 self._write(event["delta"])

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from asyncbench.errors import CallError, ModelError, ProviderError, TransientError
 from asyncbench.types import Finish, Provider, Reply, Request
-from asyncbench.wire.common import count, name_of, read_finish, without_unset
+from asyncbench.wire.common import count, name_of, parse, read_finish, without_unset
 from asyncbench.wire.faults import classify, describe
 from asyncbench.wire.streams import Assembly
 
@@ -103,7 +103,8 @@ class Stream(Assembly):
         self._latest: dict[str, Any] = {}
         self._reason = None
 
-    def add(self, event: dict[str, Any]) -> None:
+    def add(self, data: bytes) -> None:
+        event = parse(data)
         self._latest |= event
         for candidate in (event.get("candidates") or ())[:1]:
             self._reason = candidate.get("finishReason") or self._reason

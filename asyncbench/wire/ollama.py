@@ -8,7 +8,7 @@ from typing import Any
 
 from asyncbench.errors import CallError, ModelError
 from asyncbench.types import Finish, Provider, Reply, Request
-from asyncbench.wire.common import bearer, count, name_of, read_finish, without_unset
+from asyncbench.wire.common import bearer, count, name_of, parse, read_finish, without_unset
 from asyncbench.wire.faults import classify, describe
 from asyncbench.wire.markers import plain_messages
 from asyncbench.wire.streams import Assembly, JsonLines
@@ -85,7 +85,8 @@ class Stream(Assembly):
         super().__init__()
         self._last: dict[str, Any] = {}
 
-    def add(self, event: dict[str, Any]) -> None:
+    def add(self, data: bytes) -> None:
+        event = parse(data)
         self.text.write(event["message"].get("content") or "")
         self.reasoning.write(event["message"].get("thinking") or "")
         self._last = event

@@ -5,12 +5,13 @@ import zlib
 from functools import cache
 from typing import Any
 
+import msgspec
 import orjson
 
 from asyncbench.errors import CallError, ModelError, ProviderError, TransientError
 from asyncbench.types import Finish, Provider, Reply, Request
 from asyncbench.wire import markers
-from asyncbench.wire.common import bearer, count, name_of, read_finish, without_unset
+from asyncbench.wire.common import bearer, count, name_of, parse, read_finish, without_unset
 from asyncbench.wire.faults import classify, describe
 from asyncbench.wire.streams import Assembly
 
@@ -149,26 +150,52 @@ def decode_error(status: int, error: dict[str, Any]) -> Reply | CallError:
     return classify(status, error)
 
 
+# An event brings one word in a large envelope, most of which these leave unread.
+class _Delta(msgspec.Struct, gc=False):
+    content: Any = None
+    reasoning_content: Any = None
+    reasoning: Any = None
+    refusal: Any = None
+
+
+class _Choice(msgspec.Struct, gc=False):
+    delta: _Delta | None = None
+    finish_reason: Any = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    model: Any = None
+    usage: Any = None
+    choices: tuple[_Choice, ...] | None = None
+
+
+_read_event = msgspec.json.Decoder(_Event).decode
+
+
 class Stream(Assembly):
     def __init__(self) -> None:
         super().__init__()
         self._model = self._usage = self._reason = None
         self._refused = False
 
-    def add(self, event: dict[str, Any]) -> None:
-        self._model = event.get("model") or self._model
-        self._usage = event.get("usage") or self._usage  # running totals, so never summed
-        for choice in event.get("choices") or ():
-            if delta := choice.get("delta"):
-                if content := delta.get("content"):
-                    self.text.write(_text(content))
-                if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
+    def add(self, data: bytes) -> None:
+        try:
+            event = _read_event(data)
+        except ValueError:  # perhaps only cut inside a character
+            event = msgspec.convert(parse(data), _Event)
+        self._model = event.model or self._model
+        self._usage = event.usage or self._usage  # running totals, so never summed
+        for choice in event.choices or ():
+            if delta := choice.delta:
+                if content := delta.content:
+                    self.text.write(content if type(content) is str else _text(content))
+                if reasoning := delta.reasoning_content or delta.reasoning:
                     self.reasoning.write(_text(reasoning))
-                if refusal := delta.get("refusal"):
-                    self.text.write(refusal)
+                if delta.refusal:
+                    self.text.write(delta.refusal)
                     self._refused = True
-            if reason := choice.get("finish_reason"):
-                self._reason, self.is_whole = reason, True
+            if choice.finish_reason:
+                self._reason, self.is_whole = choice.finish_reason, True
 
     def document(self) -> dict[str, Any]:
         message = {"content": self.text.getvalue(), "reasoning": self.reasoning.getvalue()}

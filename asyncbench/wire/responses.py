@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import orjson
+
 from asyncbench.errors import CallError, TransientError
 from asyncbench.types import Provider, Reply
 from asyncbench.wire import WIRES
@@ -93,8 +95,7 @@ class ResponseReader:
         if self._status != 200:  # Gemini wraps some errors in a list
             return read_document(self._provider, self._status, document[0])
         stream = _EventReader(self._provider)  # and sends its events as one, if `alt=sse` is lost
-        for event in document:
-            stream.add(event)
+        stream.add(list(map(orjson.dumps, document)))
         return stream.finish()
 
 
@@ -118,25 +119,26 @@ class _EventReader:
         self._has_events = False
 
     def feed(self, chunk: bytes) -> None:
-        for data in self._framing.feed(chunk):
+        self.add(self._framing.feed(chunk))
+        if self._framing.held_bytes + self.assembly.characters > MAX_REPLY_BYTES:
+            raise _too_large(MAX_REPLY_BYTES)
+
+    def add(self, events: list[bytes]) -> None:
+        add = self.assembly.add
+        for data in events:
             if data == b"[DONE]":
                 self.assembly.has_ended = True
                 return
             try:
-                self.add(parse(data))
+                if data.find(b'"error"') < 0 or not (event := parse(data)).get("error"):
+                    add(data)
+                elif self.outcome is None:
+                    self.outcome = read_document(self._provider, 200, event)
+                    self.assembly.has_ended = True
             except ODD_SHAPE:
                 # Skipping the event would leave a hole in the text.
                 raise _malformed(data.decode(errors="replace")) from None
-        if self._framing.held_bytes + self.assembly.characters > MAX_REPLY_BYTES:
-            raise _too_large(MAX_REPLY_BYTES)
-
-    def add(self, event: dict[str, Any]) -> None:
-        self._has_events = True
-        if not event.get("error"):
-            self.assembly.add(event)
-        elif self.outcome is None:
-            self.outcome = read_document(self._provider, 200, event)
-            self.assembly.has_ended = True
+            self._has_events = True
 
     def finish(self) -> Reply | CallError:
         try:

@@ -81,7 +81,8 @@ class Assembly(ABC):
         return self.text.tell() + self.reasoning.tell()
 
     @abstractmethod
-    def add(self, event: dict[str, Any]) -> None: ...
+    def add(self, data: bytes) -> None:
+        """Take one event, which is JSON and not an error."""
 
     @abstractmethod
     def document(self) -> dict[str, Any]: ...

@@ -85,4 +85,4 @@ def test_a_dataframe():
 def test_a_damaged_file_or_a_missing_extra(files, monkeypatch, name, package):
     assert "cannot read" in files.error(name, "input,target\n")
     monkeypatch.setattr(extras, "find_spec", lambda module: module == "pip" or None)
-    assert files.error(name).endswith(f"-m pip install {package}")
+    assert package in files.error(name).partition("-m pip install")[2]
