@@ -14,7 +14,6 @@ from asyncbench.job.credentials import read_keys
 from asyncbench.job.load import JobSource, load_job
 from asyncbench.job.options import Names, Options, StrPath
 from asyncbench.planning.approval import approve_spending
-from asyncbench.planning.plan import make_plan
 from asyncbench.result import Result
 from asyncbench.session import Session
 
@@ -70,6 +69,8 @@ def open_run(run_dir: StrPath) -> Result:
 
 def plan(job: JobSource, **options: Unpack[JobOptions]) -> dict[str, Any]:
     """The calls, tokens, cost and time that `run` has still to spend. Sends nothing."""
+    from asyncbench.planning.plan import make_plan
+
     with closing(load_job(job, Options(**options))) as loaded:
         return make_plan(loaded)
 

@@ -8,13 +8,11 @@ from benchmarks.processes import simulated_provider
 from benchmarks.scale import run
 from benchmarks.sharing import measure_commands
 
-REPEATS = 5
-
 
 def main():
     with tempfile.TemporaryDirectory() as scratch, simulated_provider() as url:
         for requests in (50_000, 1_000_000):
-            job = write_job(Path(scratch, str(requests)), url, requests // REPEATS, repeats=REPEATS)
+            job = write_job(Path(scratch, str(requests)), url, requests)
             usage = run(job)
             rate = requests / usage.wall
             print(
@@ -22,6 +20,8 @@ def main():
             )
         usage = run(job)
         print(f"  again, cached: {usage.wall:.0f} s, {usage.megabytes:.0f} MB", flush=True)
+        few = run(job, "--limit", 2000)
+        print(f"  2,000 of them, cached: {few.output['seconds']:.2f} s after loading the job")
         measure_commands(job)
 
 

@@ -2,6 +2,7 @@
 
 import resource
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,19 +21,23 @@ def run(job, *options, **how):
 
 
 def in_flight(scratch):
-    print(f"{IN_FLIGHT:,} in flight, {SECONDS_EACH} s each, {IN_FLIGHT * WAVES:,} requests")
+    print(f"{IN_FLIGHT:,} in flight, {SECONDS_EACH} s each; share of the ideal rate")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with simulated_provider(seconds=(SECONDS_EACH, SECONDS_EACH)) as url:
+
+        def seconds(files, waves):
+            folder = scratch / f"{files} files, {waves} waves"
+            job = write_job(folder, url, IN_FLIGHT * waves, concurrency=IN_FLIGHT, shots=0)
+            few_files = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (files, most_files))
+            return run(job, preexec_fn=few_files).output["seconds"]
+
         for files in (256, 1024):
-            job = write_job(
-                scratch / f"{files} files", url, IN_FLIGHT * WAVES, concurrency=IN_FLIGHT, shots=0
+            first, whole = seconds(files, 1), seconds(files, WAVES)
+            print(
+                f"  open-file limit {files:5,}: {SECONDS_EACH * WAVES / whole:.1%} over "
+                f"{IN_FLIGHT * WAVES:,} requests; {SECONDS_EACH * (WAVES - 1) / (whole - first):.1%} "
+                f"without the first {IN_FLIGHT:,}, which take {first:.1f} s"
             )
-
-            def few_files(files=files):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (files, most_files))
-
-            seconds = run(job, preexec_fn=few_files).output["seconds"]
-            print(f"  open-file limit {files:5,}: {SECONDS_EACH * WAVES / seconds:.1%} of ideal")
 
 
 def paper_grid(scratch):

@@ -7,7 +7,8 @@ import atexit
 import sys
 from pathlib import Path
 
-from asyncbench import blocking, cli
+from asyncbench import blocking
+from asyncbench.__main__ import start
 
 TICK = 0.01
 longest = 0.0
@@ -30,4 +31,4 @@ if __name__ == "__main__":
     path = Path(sys.argv.pop(1))
     atexit.register(lambda: path.write_text(str(longest)))
     blocking._new_loop = watched_loop
-    cli.main()
+    start()

@@ -60,18 +60,19 @@ class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
 class Database(diskcache.Cache):  # type: ignore[misc]
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, PATIENCE, _BytesOnly, **_SETTINGS)
+        self._execute = self._con.cursor().execute  # so only this thread may use it
 
     # Nothing here expires or is evicted, so these two take half the time of `get` and `add`.
     def look_up(self, key: bytes) -> bytes | None:
-        row = self._con.execute(_SELECT, (key,)).fetchone()
-        return row[0] if row and isinstance(row[0], bytes) else None
+        rows = self._execute(_SELECT, (key,)).fetchall()
+        return rows[0][0] if rows and isinstance(rows[0][0], bytes) else None
 
     def insert(self, key: bytes, value: bytes) -> bool:
         """False if the key is taken."""
-        return bool(self._con.execute(_INSERT, (key, value)).rowcount)
+        return bool(self._execute(_INSERT, (key, value)).rowcount)
 
     def wait_for_writers(self, seconds: float) -> None:
-        self._con.execute(f"PRAGMA busy_timeout = {1000 * seconds:.0f}")
+        self._execute(f"PRAGMA busy_timeout = {1000 * seconds:.0f}")
 
     def reset(self, key: str, value: Any = None, update: bool = True) -> Any:
         """diskcache turns stored settings into attributes and pragmas; allow only our own."""

@@ -2,8 +2,30 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 from asyncbench.display.plain import Display, PlainDisplay
+from asyncbench.display.snapshot import Snapshot
+
+
+class _LiveWhenDue(Display):
+    """A run that ends before its first frame need not load the means to draw one."""
+
+    _live: Display | None = None
+
+    def notify(self, message: str) -> None:
+        (self._live.notify if self._live else super().notify)(message)
+
+    def update(self, snapshot: Callable[[], Snapshot]) -> None:
+        if not self._live:
+            from asyncbench.display.live import LiveDisplay
+
+            self._live = LiveDisplay()
+        self._live.update(snapshot)
+
+    def close(self) -> None:
+        if self._live:
+            self._live.close()
 
 
 def choose_display(progress: bool) -> Display:
@@ -14,7 +36,5 @@ def choose_display(progress: bool) -> Display:
 
         return NotebookDisplay(ipython.display.display)
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-        from asyncbench.display.live import LiveDisplay
-
-        return LiveDisplay()
+        return _LiveWhenDue()
     return PlainDisplay()

@@ -6,7 +6,6 @@ from asyncbench.display.text import can_confirm, confirm, dollars
 from asyncbench.errors import JobError
 from asyncbench.job.resolved import Job
 from asyncbench.money.budget import check_can_be_capped, worst_case
-from asyncbench.planning.plan import make_plan
 
 ASK_ABOVE_USD = 10
 _OR_IF_IT_COULD_PASS = 100
@@ -30,6 +29,8 @@ def approve_spending(job: Job) -> float:
         return math.inf
     if not any(tariff.may_charge for tariff in job.tariffs.values()):
         return math.inf
+    from asyncbench.planning.plan import make_plan
+
     models = make_plan(job, _SAMPLE)["models"]
     if unknown := [each["model"] for each in models if each["cost_usd"] is None]:
         job.notices.append(f"No price is known for {', '.join(unknown)}; `price` gives one.")

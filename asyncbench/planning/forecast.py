@@ -28,9 +28,12 @@ class Forecaster:
     def __init__(self, survey: Survey) -> None:
         self._history = {
             kind: [
-                (rough, r) for rough, r in seen if r.input_tokens and r.output_tokens is not None
+                (prompt_size(request).rough, reply)
+                for request, reply in seen
+                if reply.input_tokens and reply.output_tokens is not None
             ]
             for kind, seen in survey.history.items()
+            if survey.batches  # a finished job has nothing to forecast
         }
         self._kinds: dict[str, list[Kind]] = defaultdict(list)
         for kind in self._history:

@@ -10,6 +10,7 @@ from asyncbench.cache.store import Cache
 from asyncbench.errors import JobError, StorageError
 from asyncbench.job.resolved import Job
 from asyncbench.limits.pace import MARGIN
+from asyncbench.loops import outside_any_loop
 from asyncbench.money.budget import worst_case
 from asyncbench.planning.forecast import Forecaster, PerCall
 from asyncbench.planning.survey import Batch, Span, Survey, survey
@@ -21,7 +22,7 @@ Work = list[tuple[Batch, PerCall]]
 
 
 def make_plan(job: Job, sample: int | None = None) -> dict[str, Any]:
-    found = _survey(job, sample)
+    found = outside_any_loop(lambda: _survey(job, sample))
     forecaster = Forecaster(found)
     work: dict[str, Work] = defaultdict(list)
     for batch in found.batches:

@@ -14,11 +14,9 @@ from asyncbench.errors import CallError
 from asyncbench.grading import grade, judge_request
 from asyncbench.job.resolved import Cell, Job
 from asyncbench.keys import request_key
-from asyncbench.loops import outside_any_loop
 from asyncbench.scorers import Judge
 from asyncbench.tasks.datasets import Dataset
 from asyncbench.tasks.prompts import Prompt
-from asyncbench.tokens import prompt_size
 from asyncbench.types import Item, Reply, Request, Response, Shots
 
 _EXAMPLES = 50  # requests or replies that stand for a larger group
@@ -52,8 +50,9 @@ class Batch:
 class Survey:
     batches: list[Batch] = field(default_factory=list)
     cached: float = 0
-    history: dict[Kind, list[tuple[int, Reply]]] = field(default_factory=lambda: defaultdict(list))
-    """Cached replies, each with the rough size of its prompt."""
+    history: dict[Kind, list[tuple[Request, Reply]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
 
 
 def survey(job: Job, look_up: Callable[[bytes], Reply | None], sample: int | None = None) -> Survey:
@@ -64,7 +63,7 @@ def survey(job: Job, look_up: Callable[[bytes], Reply | None], sample: int | Non
         for chain in plan_chains(job):
             await surveyor.add(chain)
 
-    outside_any_loop(lambda: asyncio.run(walk()))
+    asyncio.run(walk())
     return surveyor.found
 
 
@@ -122,7 +121,7 @@ class _Surveyor:
         if reply := self._look_up(request_key(request)):
             self.found.cached += weight
             if len(history := self.found.history[kind]) < _EXAMPLES:
-                history.append((prompt_size(request).rough, reply))
+                history.append((request, reply))
         return reply
 
     def _is_new(self, cell: Cell, repeat: int, shots: object) -> bool:

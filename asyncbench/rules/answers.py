@@ -30,11 +30,11 @@ _TERM = r"(?:\d{0,4000}+x(?:\^\d{1,9}+)?|\d{1,4000}+)"
 
 
 def read_value(values: Values, reply: str) -> str | None:
-    if isinstance(values, Polynomials):
+    if type(values) is Polynomials:
         return _final(reply, _POLYNOMIAL)
-    if isinstance(values, Matrices):
+    if type(values) is Matrices:
         return _final(reply, _MATRICES)
-    if isinstance(values, Residues):
+    if type(values) is Residues:
         reply = _without_modulus(reply, values.modulus)
     return read_number(reply)
 
