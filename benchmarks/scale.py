@@ -33,9 +33,10 @@ def in_flight(scratch):
 
         for files in (256, 1024):
             first, whole = seconds(files, 1), seconds(files, WAVES)
+            steady = SECONDS_EACH * (WAVES - 1) / (whole - first)
             print(
                 f"  open-file limit {files:5,}: {SECONDS_EACH * WAVES / whole:.1%} over "
-                f"{IN_FLIGHT * WAVES:,} requests; {SECONDS_EACH * (WAVES - 1) / (whole - first):.1%} "
+                f"{IN_FLIGHT * WAVES:,} requests; {steady:.1%} "
                 f"without the first {IN_FLIGHT:,}, which take {first:.1f} s"
             )
 

@@ -42,9 +42,12 @@ class ServerSentEvents(JsonLines):
         return len(self._unended) + len(self._data)
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        if not (self._unended or self._data) and (events := _plain_events(chunk)):
-            return events
         events, data = [], self._data
+        end = chunk.rfind(b"\n\n") + 2
+        if end > 1 and not data and (events := _plain_events(bytes(self._unended) + chunk[:end])):
+            self._unended.clear()
+            if not (chunk := chunk[end:]):
+                return events
         for line in self._lines(chunk):
             if not line:
                 if event := bytes(data).strip():
@@ -56,8 +59,8 @@ class ServerSentEvents(JsonLines):
 
 
 def _plain_events(chunk: bytes) -> list[bytes]:
-    """The usual chunk, cut at once: whole events, each a single line of data. Otherwise none."""
-    if not (chunk.startswith(b"data: ") and chunk.endswith(b"\n\n")) or b"\r" in chunk:
+    """Whole events, cut at once if each is a single line of data, as is usual. Otherwise none."""
+    if not chunk.startswith(b"data: ") or b"\r" in chunk:
         return []
     events = chunk[6:-2].split(b"\n\ndata: ")
     is_plain = chunk.count(b"\n") == 2 * len(events)

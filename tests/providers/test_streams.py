@@ -199,10 +199,10 @@ async def test_the_longest_real_reply_passes(server, new_attempt):
 
 
 @given(apis, pieces, st.data())
-def test_whole_events_read_the_same_in_any_groups(api, texts, data):
-    frames = [framed(api, [event]) for event in events(api, texts)]
-    cuts = sorted({0, *data.draw(st.sets(st.integers(0, len(frames)))), len(frames)})
-    reply = read(api, [b"".join(frames[a:b]) for a, b in pairwise(cuts)])
+def test_plain_events_read_the_same_in_any_groups(api, texts, data):
+    body = framed(api, events(api, texts))
+    cuts = sorted({0, *data.draw(st.sets(st.integers(0, len(body)), max_size=4)), len(body)})
+    reply = read(api, [body[a:b] for a, b in pairwise(cuts)])
     assert reply.text == "".join(texts)
 
 
