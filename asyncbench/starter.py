@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from statistics import median
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -14,12 +13,12 @@ import msgspec
 
 from asyncbench.errors import JobError
 from asyncbench.packed import PackedItems
-from asyncbench.scorers import guess_scorer
+from asyncbench.scorers.guess import SENTENCES, are_sentences, guess_scorer
 from asyncbench.tables import Columns, read_items
 from asyncbench.tables.cells import excerpt
-from asyncbench.tables.columns import fold
 from asyncbench.tables.guess import guess_columns
 from asyncbench.tables.sources import open_table
+from asyncbench.tasks.question_task import question_content
 from asyncbench.types import Item
 
 _SIZE, _CALIBRATION, _SHOTS = 50, 100, 5
@@ -28,6 +27,7 @@ _MAX_TOKENS = "max_tokens = 512              # room for a worked answer"
 _COMMENTS = {
     "train": "shots come from here",
     "target_pattern": "the part of the column that is the target",
+    "context": "shown ahead of the question; [] leaves it out",
     "rationale": "the worked solution that shots show",
     "calibration": "rows held out of the test, for shots",
     "size": "test items; leave it out to use them all",
@@ -62,13 +62,18 @@ def for_file(path: Path, given: Columns, folder: Path, notices: list[str]) -> St
         keys["size"] = _SIZE
     name = re.sub(r"[^A-Za-z0-9_]+", "-", path.name.partition(".")[0]).strip("-") or "data"
     dataset = [f"[datasets.{name}]", *(_line(key, value) for key, value in keys.items())]
-    if keys["scorer"] == "exact" and median(len(x.target.split()) for x in items[:1000]) > 5:
-        dataset.append('# These targets are sentences. "exact" fails a rewording; try "judge".')
+    if keys["scorer"] == "exact" and are_sentences(items):
+        dataset.append(f"# {SENTENCES}")
+    if keys["scorer"] in ("number", "math") and pool and columns.rationale is None:
+        dataset.append(
+            "# write_rationales = true     # or shots teach it to answer without working"
+        )
     models = re.sub(r"(?m)^max_tokens = .*", _MAX_TOKENS, built_in().partition("[datasets.")[0])
     job = models + "\n".join([*dataset, "", *_grid(name, min(_SHOTS, pool // 2)), ""])
+    shown = {field.key for field in reader.context.fields}
     rows = f"{path} has {len(items):,} item{'s' * (len(items) > 1)}. Check these guesses:"
     lines = [rows, *(f"  {line}" for line in dataset[1:]), "The first item:"]
-    return Starter(job, "\n".join(lines + [f"  {line}" for line in _described(items[0])]))
+    return Starter(job, "\n".join(lines + [f"  {line}" for line in _described(items[0], shown)]))
 
 
 def _grid(dataset: str, shots: int) -> list[str]:
@@ -79,7 +84,7 @@ def _grid(dataset: str, shots: int) -> list[str]:
 
 
 def _distinct(items: Sequence[Item]) -> int:
-    return len({hash((fold(item.input), item.choices, item.history)) for item in items})
+    return len({hash(question_content(item)) for item in items})
 
 
 def _train_beside(test: Path, columns: Columns) -> tuple[Path | None, int]:
@@ -108,7 +113,7 @@ def _line(key: str, value: Any) -> str:
     return f"{line:<29} # {_COMMENTS[key]}" if key in _COMMENTS else line
 
 
-def _described(item: Item) -> list[str]:
+def _described(item: Item, context: set[str]) -> list[str]:
     parts = [
         *item.history,
         ("input", item.input),
@@ -118,6 +123,6 @@ def _described(item: Item) -> list[str]:
         *(("also right", answer) for answer in item.also_right),
     ]
     lines = [f"{label}: {excerpt(text, 160)}" for label, text in parts]
-    if item.columns:
-        lines.append(f"not shown to the model: {', '.join(map(excerpt, item.columns))}")
+    if hidden := [name for name in item.columns or () if name not in context]:
+        lines.append(f"not shown to the model: {', '.join(map(excerpt, hidden))}")
     return lines

@@ -23,6 +23,9 @@ def init(
     input: Annotated[str | None, option("COLUMN", "The questions: a name or a number.")] = None,
     target: Annotated[str | None, option("COLUMN", "The answers: a name or a number.")] = None,
     choices: Annotated[list[str] | None, option("COLUMN", "The choices. Repeatable.")] = None,
+    context: Annotated[
+        list[str] | None, option("COLUMN", "What a question is about. Repeatable.")
+    ] = None,
     choice_target: Annotated[
         str | None, option("HOW", "How a target names a choice: letter, text, 'from 0', 'from 1'.")
     ] = None,
@@ -39,6 +42,7 @@ def init(
         "input": _column(input),
         "target": _column(target),
         "choices": [_column(column) for column in choices] if choices else None,
+        "context": [_column(column) for column in context] if context else None,
         "choice_target": choice_target,
         "header": header,
         "rows": rows,

@@ -38,15 +38,14 @@ _LONGEST_TIMEOUT = 86_400
 def build_scorer(options: ScorerOptions, items: Iterable[Item], folder: Path) -> Scorer | Judge:
     """The scorer that `options` name, or imply, or else that suits `items`.
 
-    `items` are all of the dataset's, shots included. `folder` is where the user's files are.
-    A `Judge` has all that a `Scorer` has but `score`, for which it needs a model.
+    `items` are all of the dataset's, shots included, and may be gone through twice. `folder` is
+    where the user's files are. A `Judge` has all that a `Scorer` has but `score`.
     """
     given = [key for key, value in asdict(options).items() if value is not None and key != "scorer"]
     name = options.scorer
     if name is None:
         name = next((_IMPLIED_BY[key] for key in given if key in _IMPLIED_BY), None)
     if name is None:
-        items = list(items)
         name = guess_scorer(items)
     kind = _kind(name)
     for key in given:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 from string import ascii_uppercase
 
 from asyncbench.scorers.targets import listed_options, parse_letter, parse_number
@@ -12,6 +13,11 @@ _MOST_LABELS = 200
 _LONGEST_LABEL = 60
 _MOST_CLASS_IDS = 20
 _SAMPLE = 200  # questions looked at
+_LATEX = re.compile(
+    r"\\(?:[dt]?frac|sqrt|pi|infty|circ|cdot|times|left|begin)(?![a-z])|[\w)}]\^[\d{]"
+)
+
+SENTENCES = 'These targets are sentences. The scorer "exact" fails a rewording; try "judge".'
 
 
 def guess_scorer(items: Iterable[Item]) -> str:
@@ -28,11 +34,29 @@ def guess_scorer(items: Iterable[Item]) -> str:
         return "exact"
     if _are_letters(targets, questions):
         return "choice"
+    if _are_formulas(targets):
+        return "math"
     if _are_numbers(targets):
         return "label" if _are_class_ids(targets, questions) else "number"
     if _are_json(targets):
         return "json"
     return "label" if _are_labels(targets) else "exact"
+
+
+def are_sentences(items: Iterable[Item]) -> bool:
+    is_long = [len(item.target.split()) > 5 for item in islice(items, _SAMPLE)]
+    return 2 * sum(is_long) > len(is_long)
+
+
+def _are_formulas(targets: Counter[str]) -> bool:
+    """Some in LaTeX, and with the numbers they are most. As text, 0.5 would not be a half."""
+    formulas = {each for each in filter(_LATEX.search, targets) if not each.startswith(("{", '["'))}
+    if not formulas:
+        return False
+    fitting = (
+        n for each, n in targets.items() if each in formulas or parse_number(each) is not None
+    )
+    return 2 * sum(fitting) > targets.total()
 
 
 def _are_letters(targets: Counter[str], questions: list[str]) -> bool:

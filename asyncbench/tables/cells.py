@@ -74,6 +74,11 @@ def as_texts(value: Any) -> Any:
     return as_text(value) if type(value) is str else _simple(value, 0, as_text)
 
 
+def as_lines(value: Any) -> str:
+    """A list's elements go one to a line."""
+    return "\n".join(map(as_text, [value] if (lines := as_list(value)) is None else lines)).strip()
+
+
 def as_list(value: Any) -> list[Any] | None:
     if isinstance(value, list | tuple):
         return list(value)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, get_args
 
 from asyncbench.tables.cells import JSON, RowError, as_list, as_text, excerpt
 from asyncbench.tables.columns import ChoiceTarget, fold
+from asyncbench.tables.table import Field, Row
 
 _MARK = re.compile(r"\(?(\w+)[.)]?")
 _INDEX = re.compile(r"(\d{1,2})(\.0)?")
@@ -23,6 +24,17 @@ _MEANING = {
 class Options(NamedTuple):
     texts: tuple[str, ...]
     labels: Sequence[str] = LETTERS  # what the file calls them
+
+
+def options_of(row: Row, fields: list[Field]) -> Options:
+    if len(fields) == 1:
+        options: Options = fields[0].read(row, options_in)
+        return options
+    return checked([field.read(row, as_text) for field in fields])
+
+
+def names_an_option(target: str, options: Options) -> bool:
+    return any(_letters(target, options, reading) for reading in get_args(ChoiceTarget))
 
 
 def checked(texts: list[str], labels: Sequence[str] = LETTERS) -> Options:

@@ -18,6 +18,7 @@ class Columns(Struct, frozen=True, kw_only=True, omit_defaults=True):
     target: Column | None = None
     rationale: Column | None = None
     choices: Column | tuple[Column, ...] | None = None
+    context: Column | tuple[Column, ...] | None = None  # shown ahead of the question
     target_pattern: str | None = None
     target_separator: str | None = None  # between several right answers in one cell
     target_list: Literal["any", "whole"] | None = None  # a list is several answers, or one
@@ -30,15 +31,22 @@ class Columns(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def choice_columns(self) -> tuple[Column, ...]:
-        if self.choices is None:
-            return ()
-        return (self.choices,) if isinstance(self.choices, str | int) else tuple(self.choices)
+        return _several(self.choices)
+
+    @property
+    def context_columns(self) -> tuple[Column, ...]:
+        return _several(self.context)
 
     @property
     def named(self) -> set[str]:
         """The columns that are given by name, folded."""
-        given = (self.input, self.target, self.rationale, *self.choice_columns)
+        several = (*self.choice_columns, *self.context_columns)
+        given = (self.input, self.target, self.rationale, *several)
         return {fold(column) for column in given if isinstance(column, str)}
+
+
+def _several(columns: Column | tuple[Column, ...] | None) -> tuple[Column, ...]:
+    return (columns,) if isinstance(columns, str | int) else tuple(columns or ())
 
 
 def _words(text: str) -> frozenset[str]:
@@ -55,6 +63,9 @@ TARGET_NAMES = _words(
     "groundtruth"
 )
 RATIONALE_NAMES = _words("rationale solution explanation reasoning workedsolution steps")
+CONTEXT_NAMES = _words(
+    "context contexts passage passages paragraph article story document documents premise"
+)
 _CHOICE_LISTS = _words("choices options endings")
 _CHOICE_PREFIXES = ("", "option", "choice", "answer", "op")
 

@@ -1,6 +1,7 @@
 """Which columns hold what, where the job does not say."""
 
 import re
+from contextlib import suppress
 from statistics import mean
 from string import ascii_uppercase
 from typing import Any
@@ -8,7 +9,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from asyncbench.tables.cells import RowError, as_text
+from asyncbench.tables.choices import names_an_option, options_of
 from asyncbench.tables.columns import (
+    CONTEXT_NAMES,
     INPUT_NAMES,
     RATIONALE_NAMES,
     TARGET_NAMES,
@@ -47,6 +50,7 @@ def with_usual_columns(table: Table, columns: Columns, notices: list[str]) -> Co
             found[role] = fitting[0]
     if "target" in found and columns.target_pattern is None:
         found |= _worked_answer(table, found["target"], columns)
+    found |= _needed_too(table, replace(columns, **found), notices)
     if found:
         taken = ", ".join(f"{value!r} as `{key}`" for key, value in found.items())
         notices.append(f"{table.label}: took {taken}.")
@@ -61,8 +65,42 @@ def guess_columns(table: Table, given: Columns) -> Columns:
         role = "input" if columns.input is None else "target"
         raise table.error(f"cannot tell which column is the {role}; name it with --{role}")
     columns = replace(columns, **_worked_answer(table, columns.target, columns))
+    columns = replace(columns, **_needed_too(table, columns, []))
     numbered = isinstance(columns.input, int) or isinstance(columns.target, int)
     return replace(columns, header=table.has_header) if numbered else columns
+
+
+def _needed_too(table: Table, columns: Columns, notices: list[str]) -> dict[str, Any]:
+    """The choices and the context, without which a question could not be answered."""
+    assert columns.input is not None and columns.target is not None
+    roles = {"input": columns.input, "target": columns.target, "rationale": columns.rationale}
+    used = {role: fold(table.find(c, role).name) for role, c in roles.items() if c is not None}
+    free = [name for name in table.names if fold(name) not in {*used.values(), *columns.named}]
+    found: dict[str, Any] = {}
+    choices = usual_choices(free) if columns.choices is None else None
+    if choices and _targets_name_them(table, columns.target, Columns(choices=choices)):
+        found["choices"] = choices
+    if columns.context is None:
+        halves = frozenset({"instruction", "input"})  # of one question, as in Alpaca
+        usual = CONTEXT_NAMES | halves if used["input"] in halves else CONTEXT_NAMES
+        if context := sorted(among(free, usual), key=fold):  # moving a column changes no prompt
+            found["context"] = _sole(context) or tuple(context)
+        # Such a column may as well hold the answer, as a `text` made for training does.
+        elif doubtful := among(free, INPUT_NAMES):
+            notices.append(
+                f"{table.label}: the default prompt does not show column {doubtful[0]!r}. "
+                "If the questions need it, name it as `context`; if not, set `context = []`."
+            )
+    return found
+
+
+def _targets_name_them(table: Table, target: Column, choices: Columns) -> bool:
+    fields = [table.find(column, "choices") for column in choices.choice_columns]
+    fitting = 0
+    for text, (_, row) in zip(_texts(table, target), table.sample, strict=True):
+        with suppress(RowError):
+            fitting += names_an_option(text, options_of(row, fields))
+    return 2 * fitting > len(table.sample)
 
 
 def _worked_answer(table: Table, target: Column, columns: Columns) -> dict[str, Any]:

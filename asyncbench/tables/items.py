@@ -1,6 +1,7 @@
 """From a table's rows to items."""
 
 import re
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,9 +10,18 @@ from msgspec.structs import replace
 
 from asyncbench.errors import JobError
 from asyncbench.files import MAX_ITEMS
-from asyncbench.tables.cells import RowError, UnusableCell, as_list, as_text, as_texts, excerpt
-from asyncbench.tables.choices import Lettering, Options, checked, options_in
+from asyncbench.tables.cells import (
+    RowError,
+    UnusableCell,
+    as_lines,
+    as_list,
+    as_text,
+    as_texts,
+    excerpt,
+)
+from asyncbench.tables.choices import Lettering, Options, options_of
 from asyncbench.tables.columns import Columns
+from asyncbench.tables.context import Context
 from asyncbench.tables.guess import with_usual_columns
 from asyncbench.tables.messages import messages_in
 from asyncbench.tables.sources import Source, open_table
@@ -39,6 +49,11 @@ class Items(Iterator[Item]):
         self._choices = [table.find(column, "choices") for column in columns.choice_columns]
         fields = [self._input, self._target, self._rationale, *self._choices]
         self._used = {field.key for field in fields if field and not field.path}
+        self.context = Context([table.find(each, "context") for each in columns.context_columns])
+        for field in self.context.fields:
+            if field.key in self._used or field.name == self._target.name:
+                raise table.error(f"column {field.name!r} cannot be `context` as well")
+        self._places = array("L")
         self._one_column = self._input.name == self._target.name
         self._pattern = _compile(columns.target_pattern)
         if columns.target_separator == "":
@@ -53,6 +68,10 @@ class Items(Iterator[Item]):
     def __next__(self) -> Item:
         return next(self._items)
 
+    def place_of(self, item: Item) -> str:
+        """Where an editor shows it."""
+        return f"{self._table.label}, {self._table.unit} {self._places[item.index]}"
+
     def _read(self) -> Iterator[Item]:
         index = 0
         for place, row in self._table.rows:
@@ -64,6 +83,7 @@ class Items(Iterator[Item]):
                 raise self._table.error(error, place) from None
             if index == MAX_ITEMS:
                 raise JobError(f"{self._table.label} has more than the limit of {MAX_ITEMS:,} rows")
+            self._places.append(place)
             yield item
             index += 1
         if not index:
@@ -71,14 +91,16 @@ class Items(Iterator[Item]):
 
     def _item(self, index: int, row: Row) -> Item:
         question, history = self._input.read(row, self._question)
+        if self.context.fields:
+            question = self.context.lead(row) + question
         targets = self._target.read(row, self._answers)
         choices: tuple[str, ...] = ()
         if self._choices:
-            options = self._options(row)
+            options = options_of(row, self._choices)
             choices = options.texts
             targets = [x for each in targets for x in self._lettering.letters(each, options)]
         also_right = tuple(dict.fromkeys(targets))[1:] if len(targets) > 1 else ()
-        rationale = self._rationale.read(row, _steps) if self._rationale else ""
+        rationale = self._rationale.read(row, as_lines) if self._rationale else ""
         others = None if row.keys() <= self._used else self._others(row)
         return Item(index, question, targets[0], rationale, also_right, choices, history, others)
 
@@ -118,16 +140,10 @@ class Items(Iterator[Item]):
             return answers
         raise RowError("is empty, so there is no target")
 
-    def _options(self, row: Row) -> Options:
-        if len(self._choices) == 1:
-            options: Options = self._choices[0].read(row, options_in)
-            return options
-        return checked([field.read(row, as_text) for field in self._choices])
-
     def _choice_sample(self) -> Iterator[tuple[str, Options]]:
         for _, row in self._table.sample:
             with suppress(RowError):  # reported when the row's turn comes
-                options = self._options(row)
+                options = options_of(row, self._choices)
                 yield from ((each, options) for each in self._target.read(row, self._answers))
 
     def _others(self, row: Row) -> dict[str, Any] | None:
@@ -157,10 +173,6 @@ def _last_match(pattern: re.Pattern[str], text: str) -> str:
     if matches := [match for match in pattern.findall(text) if match.strip()]:
         return str(matches[-1])
     raise RowError(f"has no match for `target_pattern` in {excerpt(text)}")
-
-
-def _steps(cell: Any) -> str:
-    return "\n".join(map(as_text, [cell] if (steps := as_list(cell)) is None else steps)).strip()
 
 
 def _is_blank(row: Row) -> bool:

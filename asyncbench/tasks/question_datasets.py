@@ -2,10 +2,8 @@
 
 import itertools
 import random
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +11,16 @@ from msgspec.structs import replace
 
 from asyncbench import plugins
 from asyncbench.errors import JobError
-from asyncbench.hashing import shuffled_order, stable_hash
+from asyncbench.hashing import stable_hash
 from asyncbench.packed import PackedItems
 from asyncbench.scorers import ScorerOptions, build_scorer
+from asyncbench.scorers.exact import ExactScorer
+from asyncbench.scorers.guess import SENTENCES, are_sentences
 from asyncbench.tables import Columns, Items, Source, read_items
 from asyncbench.tables.cells import excerpt
-from asyncbench.tasks.datasets import Dataset, Pool, split
+from asyncbench.tasks.datasets import Dataset, Pool, seeded_order, split
 from asyncbench.tasks.question_task import QuestionTask, question_content
-from asyncbench.tasks.task import Column
+from asyncbench.tasks.variables import template_columns
 from asyncbench.types import Item, ItemMaker, Message
 
 _SAMPLE = 1000  # draws that a generator's labels and scorer are found from, whatever its `size`
@@ -43,17 +43,18 @@ class Questions:
 
 
 def from_rows(spec: Questions, test: Source, train: Source | None, notices: list[str]) -> Dataset:
-    reader = read_items(test, spec.columns, notices)
-    sources = {_label(test, "test"): PackedItems(reader)}
-    if train is not None:
-        sources[_label(train, "train")] = PackedItems(read_items(train, spec.columns, notices))
-    task = _task(spec, reader, list(sources.values()))
-    for label, items in sources.items():
-        _check_targets(task, label, items)
-    ordered = [rows.select(shuffled_order(rows, "rows", spec.seed)) for rows in sources.values()]
+    readers = [
+        read_items(rows, spec.columns, notices) for rows in (test, train) if rows is not None
+    ]
+    parts = list(map(PackedItems, readers))
+    task = _task(spec, readers[0], parts, notices)
+    for reader, items in zip(readers, parts, strict=True):
+        _check_targets(task, items, reader.place_of)
+    ordered = [rows.select(seeded_order(rows, "rows", spec.seed)) for rows in parts]
     train_rows = None if train is None else ordered[-1]
     # Shots avoid every row that `size` could make a test item, so that raising it changes none.
-    testable, held = split(_label(test, "test"), ordered[0], train_rows, spec)
+    label = str(test) if isinstance(test, Path) else "`test`"
+    testable, held = split(label, ordered[0], train_rows, spec)
     shots = held.select(_apart(spec.name, held, testable, notices))
     pool, family = Pool(shots, len(shots)), f"rows of {spec.name}"
     return Dataset(spec.name, task, testable[: spec.size], pool, family, spec.write_rationales)
@@ -70,8 +71,8 @@ def generated(spec: Questions, make: ItemMaker, notices: list[str]) -> Dataset:
     calibration = 1000 if spec.calibration is None else spec.calibration
     shots = PackedItems(itertools.islice(_one_side(drawn("calibration"), 1), calibration))
     reader = drawn("sample")
-    task = _task(spec, reader, [PackedItems(itertools.islice(reader, _SAMPLE))])
-    _check_targets(task, "the task", itertools.chain(test, shots))
+    task = _task(spec, reader, [PackedItems(itertools.islice(reader, _SAMPLE))], notices)
+    _check_targets(task, itertools.chain(test, shots), lambda _: "an item of the task")
     pool = Pool(shots, len(shots))
     return Dataset(spec.name, task, test, pool, "own task", spec.write_rationales)
 
@@ -102,10 +103,6 @@ def _one_side(items: Iterable[Item], side: int) -> Iterator[Item]:
             return
 
 
-def _label(source: Source, key: str) -> str:
-    return str(source) if isinstance(source, Path) else f"`{key}`"
-
-
 def _apart(name: str, held: PackedItems, test: PackedItems, notices: list[str]) -> list[int]:
     """The positions in `held` of the distinct questions that `test` lacks."""
     first: dict[int, int] = {}
@@ -122,25 +119,40 @@ def _apart(name: str, held: PackedItems, test: PackedItems, notices: list[str]) 
     return list(first.values())
 
 
-def _task(spec: Questions, reader: Items, parts: Sequence[Sequence[Item]]) -> QuestionTask:
-    scorer = build_scorer(spec.scoring, itertools.chain(*parts), spec.folder)
+@dataclass
+class _Together:
+    """The items of several parts, to go through again and again without unpacking them all."""
+
+    parts: list[PackedItems]
+
+    def __iter__(self) -> Iterator[Item]:
+        return itertools.chain(*self.parts)
+
+
+def _task(
+    spec: Questions, reader: Items, parts: list[PackedItems], notices: list[str]
+) -> QuestionTask:
+    scorer = build_scorer(spec.scoring, _Together(parts), spec.folder)
+    if spec.scoring.scorer is None and isinstance(scorer, ExactScorer) and are_sentences(parts[0]):
+        notices.append(f"{spec.name}: {SENTENCES}")
     usual = "Choose the label that fits." if hasattr(scorer, "labels") else "Answer the question."
     return QuestionTask(
         usual if spec.instruction is None else spec.instruction,
         scorer,
-        _template_columns(reader),
+        template_columns(reader),
         _common_history(parts[0]),
         has_choices=bool(reader.columns.choice_columns),
     )
 
 
-def _check_targets(task: QuestionTask, label: str, items: Iterable[Item]) -> None:
+def _check_targets(task: QuestionTask, items: Iterable[Item], place: Callable[[Item], str]) -> None:
     for item in items:
         try:
             task.scorer.check(item)
         except ValueError as error:
-            where = f"{label}, data row {item.index + 1:,} ({excerpt(item.input)})"
-            raise JobError(f"{where}: {error}") from None
+            hint = "; with choices it is a letter, and `choices = []` leaves them out"
+            where = f"{place(item)} ({excerpt(item.input)})"
+            raise JobError(f"{where}: {error}{hint * task.has_choices}") from None
 
 
 def _common_history(items: Sequence[Item]) -> tuple[Message, ...]:
@@ -151,31 +163,3 @@ def _common_history(items: Sequence[Item]) -> tuple[Message, ...]:
         if not common:
             break
     return common
-
-
-def _template_columns(reader: Items) -> dict[str, Column]:
-    """Every column, under a name that Jinja accepts: `Best Answer` is `best_answer`."""
-
-    def variable(column: str | int) -> str:
-        name = reader.names[column - 1] if isinstance(column, int) else column
-        word = re.sub(r"\W+", "_", name.strip()).casefold()
-        return word if word.isidentifier() else f"column_{word}"
-
-    def other(name: str) -> Callable[[Item], object]:
-        return lambda item: (item.columns or {}).get(name, "")
-
-    def choice(place: int) -> Callable[[Item], object]:
-        return lambda item: item.choices if len(keys.choice_columns) == 1 else item.choices[place]
-
-    keys = reader.columns
-    columns = {variable(name): Column(other(name), shows_answer=False) for name in reader.names}
-    for place, column in enumerate(keys.choice_columns):
-        columns[variable(column)] = Column(choice(place), shows_answer=False)
-    for role in ("input", "target", "rationale"):
-        if (column := getattr(keys, role)) is None:
-            continue
-        if variable(column) in columns:
-            columns[variable(column)] = Column(attrgetter(role), shows_answer=role != "input")
-        elif role != "input" and (holder := variable(column.partition(".")[0])) in columns:
-            columns[holder] = columns[holder]._replace(shows_answer=True)
-    return columns

@@ -1,7 +1,7 @@
 """What the rest of the program needs to know about a kind of question."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from asyncbench.scorers import Judge, Scorer
 from asyncbench.types import Item, Message
@@ -11,7 +11,8 @@ class Column(NamedTuple):
     """One of the data's own columns, for templates."""
 
     read: Callable[[Item], object]
-    shows_answer: bool
+    role: Literal["answer", "choices", "context", "other"] = "other"
+    question: Callable[[Item], str] | None = None  # of a context column: the rest of the input
 
 
 class Task(Protocol):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
+from msgspec.structs import replace
 
 from asyncbench.errors import JobError
 from asyncbench.tasks.prompts import Render
@@ -11,11 +12,9 @@ from asyncbench.tasks.question_task import lettered
 from asyncbench.tasks.task import Column, Task
 from asyncbench.types import Item
 
-# A question that could show its target would leak it, and a system message serves all items.
-_SHOWS_ANSWER = ("target", "rationale", "steps")
-_CHOICES: dict[str, Callable[[Item], object]] = {
-    "choices": lambda item: list(item.choices),
-    "lettered": lettered,
+_CHOICES = {
+    "choices": Column(lambda item: list(item.choices), "choices"),
+    "lettered": Column(lettered, "choices"),
 }
 
 # Job files are passed around, and running one should run no code.
@@ -33,8 +32,11 @@ def compile_template(part: str, source: str, place: str) -> Callable[[Task], Ren
 
     def for_task(task: Task) -> Render:
         columns = _columns_used(part, sorted(used), task, f"{place} {part}")
+        alone = next((each.question for each in columns.values() if each.question), None)
 
         def render(item: Item) -> str:
+            if alone:  # the template places the context, which is to be shown once
+                item = replace(item, input=alone(item))
             try:
                 text = template.render({name: each.read(item) for name, each in columns.items()})
                 return text.encode().decode()  # refuses half a character
@@ -51,9 +53,10 @@ def _columns_used(part: str, used: list[str], task: Task, where: str) -> dict[st
     if unknown := [name for name in used if name.casefold() not in visible]:
         raise JobError(f"{where}: cannot use {unknown[0]!r}; it can use {', '.join(visible)}")
     columns = {name: visible[name.casefold()] for name in used}
-    if part == "question" and not used:
+    roles = {each.role for each in columns.values()}
+    if part == "question" and (roles <= {"context"} or {*used} <= {*_CHOICES}):
         raise JobError(f"{where}: never shows the item; add {{{{ input }}}}")
-    if part == "question" and task.has_choices and len(used) == 1:
+    if part == "question" and task.has_choices and "choices" not in roles:
         raise JobError(f"{where}: must show both the item and its choices; add {{{{ lettered }}}}")
     # Another column may well hold a worked solution.
     if part == "solution" and {name.casefold() for name in used} <= {"input"}:
@@ -64,17 +67,18 @@ def _columns_used(part: str, used: list[str], task: Task, where: str) -> dict[st
 
 
 def _visible(part: str, task: Task) -> dict[str, Column]:
-    readers: dict[str, Callable[[Item], object]]
+    """A question that could show its target would leak it, and a system message serves all."""
     if part == "system":
-        readers = {"instruction": lambda _: task.instruction, "ending": lambda _: task.ending}
-        return {name: Column(read, shows_answer=False) for name, read in readers.items()}
-    readers = {
-        "input": lambda item: item.input,
+        return {
+            "instruction": Column(lambda _: task.instruction),
+            "ending": Column(lambda _: task.ending),
+        }
+    ours = {
+        "input": Column(lambda item: item.input),
         **(_CHOICES if task.has_choices else {}),
-        "target": lambda item: item.target,
-        "rationale": task.rationale,
-        "steps": lambda item: task.rationale(item).splitlines(),
+        "target": Column(lambda item: item.target, "answer"),
+        "rationale": Column(task.rationale, "answer"),
+        "steps": Column(lambda item: task.rationale(item).splitlines(), "answer"),
     }
-    ours = {name: Column(read, name in _SHOWS_ANSWER) for name, read in readers.items()}
     columns = ours | {name: each for name, each in task.columns.items() if name not in ours}
-    return {n: each for n, each in columns.items() if part == "solution" or not each.shows_answer}
+    return {n: each for n, each in columns.items() if part == "solution" or each.role != "answer"}

@@ -47,7 +47,7 @@ def test_the_order_of_rows_changes_no_request(project):
 
 def test_a_target_that_can_never_match_is_named_before_anything_is_sent(project, server):
     project.use_rows([*ROWS, {"input": "Why?", "target": "because"}], scorer="number")
-    with pytest.raises(JobError, match=r"mine.jsonl, data row 41 \(.*Why"):
+    with pytest.raises(JobError, match=r"mine.jsonl, line 41 \(.*Why"):
         project.run()
     assert not server.calls
 

@@ -108,3 +108,11 @@ def test_it_shows_the_first_item_and_never_overwrites(project):
     done = project.cli("init", "--from", "a.csv")
     assert done.returncode == 2 and "File exists" in done.stderr
     assert tomllib.loads(project.path.read_text()) == project.job
+
+
+def test_a_passage_is_written_as_context_and_bare_numbers_get_a_suggestion(init, tmp_path):
+    rows = "".join(f"Ann has {n} hens.,How many?,{n}\n" for n in range(30))
+    dataset, _, items = init("a.csv", f"passage,question,answer\n{rows}")
+    assert (dataset["context"], dataset["calibration"]) == ("passage", 10)
+    assert items[3].input == "Ann has 3 hens.\n\nHow many?"
+    assert "# write_rationales = true" in (tmp_path / "jobs/job.toml").read_text()
