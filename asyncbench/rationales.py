@@ -9,8 +9,11 @@ from asyncbench.scorers.answers import after_thinking
 from asyncbench.types import Item, Outcome, Shots
 
 # Part of cache keys.
-_HINT = "\n\nHint: this should end with {ending!r}. Reason towards it, and never mention the hint."
-_FINAL_ANSWER = re.compile(r"(?i)[\s*_#]*(?:final )?answer[\s*_]*:[^\n]*\Z")
+_HINT = "\n\nHint: this should end with '{ending}'. Reason towards it, and never mention the hint."
+_ANSWER_LABEL = re.compile(
+    r"(?im)(?:^|(?<=[.!?] ))[ *_#'`]{0,9}(?:the )?(?:final )?answer[ *_]{0,4}(?::|$)[\s*_]*+"
+)
+_TELLS_OF_HINT = re.compile(r"(?i)\bhint")
 
 
 class RationaleWriter:
@@ -37,10 +40,20 @@ class RationaleWriter:
         for hint in ("", _HINT.format(ending=self._show(item))):
             outcome = await self._ask(item, hint)
             if outcome.status == "correct" and (reply := outcome.response.reply):
-                # The shot adds its own last line.
-                working, _, last = after_thinking(reply.text).strip().rpartition("\n")
-                if last != self._show(item):
-                    working += "\n" + _FINAL_ANSWER.sub("", last[:1000]) + last[1000:]
-                if working.strip():
-                    return working.strip()
+                working = _working(reply.text, self._show(item))
+                is_bare = working.strip(" *.()").casefold() in ("", item.target.casefold())
+                # A shot is shown without the hint, so its reasoning must stand without it.
+                if not is_bare and not (hint and _TELLS_OF_HINT.search(working)):
+                    return working
         return ""
+
+
+def _working(reply: str, ending: str) -> str:
+    """The reasoning before the answer or after it. The shot adds its own last line."""
+    text = after_thinking(reply).strip()
+    if f"\n{text}".endswith(f"\n{ending}"):
+        text = text.removesuffix(ending)
+    elif labels := list(_ANSWER_LABEL.finditer(text)):
+        before, after = text[: labels[-1].start()], text[labels[-1].end() :].partition("\n\n")[2]
+        text = before if len(before.split()) > 2 or not after else after  # not a mere "Sure!"
+    return text.strip()

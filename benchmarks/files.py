@@ -1,4 +1,4 @@
-"""Time and memory to read a file of short rows, in each format. Each read has its own process."""
+"""Time and memory of `asyncbench plan --limit 10` on a file of short rows, in each format."""
 
 import csv
 import json
@@ -11,6 +11,12 @@ from benchmarks.processes import measure
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx")
 NAMES = ("input", "target")
+JOB = """
+providers.lab = {{ api = "openai", base_url = "http://127.0.0.1:9/v1" }}  # never called
+models.m = {{ provider = "lab", model = "sim" }}
+datasets.d = {{ test = "{file}", calibration = 100{scorer} }}
+grid = [{{ models = ["m"], datasets = ["d"], strategies = ["zero", "random", "iterative"] }}]
+"""
 
 
 def write(path, count):
@@ -38,28 +44,29 @@ def write(path, count):
             csv.writer(file, dialect).writerows([NAMES, *rows])
 
 
-def read(path, count):
-    from asyncbench.tables import Columns, read_items
-
-    assert sum(1 for _ in read_items(path, Columns(), [])) == int(count)
+def load(path, scorer):
+    job = path.with_name("job.toml")
+    job.write_text(JOB.format(file=path.name, scorer=f', scorer = "{scorer}"' if scorer else ""))
+    used = measure("-m", "asyncbench", "plan", job, "--limit", 10, "--json")
+    return f"{used.cpu:.1f} s, {used.megabytes:.0f} MB"
 
 
 def main(formats):
-    print("| format | rows | file, MB | CPU, s | peak memory, MB |\n|---|--:|--:|--:|--:|")
+    print("| format | rows | file, MB | scorer named | scorer guessed |\n|---|--:|--:|--:|--:|")
     for suffix in formats:
         for count in (100_000, 1_000_000):
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, f"rows.{suffix}")
                 this = ["-m", "benchmarks.files"]
                 subprocess.run([sys.executable, *this, "write", path, str(count)], check=True)
-                used, size = measure(*this, "read", path, count), path.stat().st_size / 2**20
-            figures = f"{count:,} | {size:.0f} | {used.cpu:.1f} | {used.megabytes:.0f}"
+                size = path.stat().st_size / 2**20
+                figures = f"{count:,} | {size:.0f} | {load(path, 'number')} | {load(path, None)}"
             print(f"| {suffix} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["write" | "read" as step, path, count]:
-            (write if step == "write" else read)(Path(path), count)
+        case ["write", path, count]:  # in its own process, since a child's peak includes ours
+            write(Path(path), count)
         case formats:
             main(formats or FORMATS)

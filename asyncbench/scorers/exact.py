@@ -1,7 +1,7 @@
 """The `exact` scorer: the same words, however they are cased, spaced or quoted."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from asyncbench.scorers.answers import after_thinking
 from asyncbench.scorers.base import UNPARSED, Scorer, ending_with, right_answers
@@ -11,7 +11,7 @@ from asyncbench.scorers.statements import (
     is_second_box,
     last_line_answer,
 )
-from asyncbench.scorers.wording import bare, comparable
+from asyncbench.scorers.wording import bare, is_among
 from asyncbench.types import Item, Verdict
 
 _COPULA = re.compile(r" (?:is|are|was|were) |\b[Ii]t['’]s |は、?(?=.{1,80}です)")
@@ -19,6 +19,16 @@ _REASON = re.compile(r",? (?:because|since) |, (?:which|as|who) |(?:(?<=\w{4})|(
 _SENTENCE = re.compile(f"{_COPULA.pattern}|{_REASON.pattern}|(?i:answer:)")
 _BOLD = re.compile(r"\*\*([^*\n]++)\*\*")
 _NO_ANSWER = re.compile(r"(?i)\b(?:sorry|not sure|I (?:do not|don['’]t) know|I can['’]?(?:no)?t)\b")
+_DOUBT = r"\b(?:or|not|maybe|perhaps|possibly|wait|actually)\b"
+# What a reply may add to an answer and leave it the same. "A" stays in a run of letters.
+_ADDITIONS = [
+    (re.compile(r"(?<=\S) ?[\u2705\u2714\ufe0f\U0001f1e6-\U0001faff]{1,9}\Z"), ""),  # emoji
+    (re.compile(rf"(?i)(?<=\S) \((?!{_DOUBT})(?=[^()]{{0,200}}[a-z]{{2}})[^()]*+\)\Z"), ""),
+    (re.compile(r"\A(?:\[(\w[^][]*+)\]|(_{1,2}+)(\w.*?)\2)\Z"), r"\1\3"),
+    (re.compile(r"(?i)\A(?:the|an?) (?=\w\w)"), ""),
+]
+_THE = re.compile(r"(?i)\Athe (?=\w)")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})++")
 _FENCE = re.compile(r"(?m)^```\w*+$")
 
 
@@ -44,14 +54,15 @@ class ExactScorer(Scorer):
         answer = self._read(after_thinking(reply).strip(), item.input)
         if not answer or len(answer) >= LONGEST_ANSWER:
             return UNPARSED
-        is_right = comparable(answer) in map(comparable, right_answers(item))
+        targets = [form for each in right_answers(item) for form in (each, _THE.sub("", each))]
+        is_right = any(is_among(form, targets) for form in _forms(answer))
         return Verdict("correct" if is_right else "wrong", bare(answer))
 
     def _read(self, text: str, question: str) -> str | None:
         line = last_line_answer(text)
         # A marker inside the line may correct it, unless this dataset's answers are sentences.
         if line and (self._has_sentences or "answer:" not in line[1:].lower()):
-            return line
+            return self._in_line(line, question)
         statement = firmest(text)
         if statement is None:
             return self._read_unmarked(text[-LONGEST_ANSWER:], question)
@@ -61,7 +72,19 @@ class ExactScorer(Scorer):
             return statement.text
         if self._has_lines:
             return _FENCE.sub("", statement.text)
-        return statement.line if statement.kind == "label" else self._opening(statement.line)
+        if statement.kind == "label":
+            return self._in_line(statement.line, question)
+        return self._opening(statement.line)
+
+    def _in_line(self, line: str, question: str) -> str:
+        """Models often answer in a sentence, where this dataset's answers are not sentences."""
+        if self._has_sentences or not _SENTENCE.search(words := bare(line)):
+            return line
+        if re.search(_DOUBT, words, re.IGNORECASE):
+            return line
+        if words.endswith(")") and not _SENTENCE.search(words.rpartition(" (")[0]):
+            return line
+        return self._new_part(self._opening(words), question)
 
     def _read_unmarked(self, text: str, question: str) -> str | None:
         text = _FENCE.sub("", text).strip()
@@ -89,7 +112,7 @@ class ExactScorer(Scorer):
         if copula is None:
             return self._opening(sentence)
         subject, rest = sentence[: copula.start()], self._opening(sentence[copula.end() :])
-        asked = _long_words(question[-LONGEST_ANSWER:])
+        asked = _long_words(question[-LONGEST_ANSWER:].rpartition("\n\n")[2])  # not a passage
         if subject and len(_long_words(rest) & asked) > len(_long_words(subject) & asked):
             return subject
         return rest
@@ -101,6 +124,14 @@ class ExactScorer(Scorer):
         if self._has_sentences:
             return prose
         return _REASON.split(prose, maxsplit=1)[0].removesuffix("です")
+
+
+def _forms(answer: str) -> Iterator[str]:
+    yield answer
+    for addition, kept in _ADDITIONS:
+        yield (answer := addition.sub(kept, bare(answer)))
+    if _THOUSANDS.fullmatch(answer):
+        yield answer.replace(",", "")
 
 
 def _long_words(text: str) -> set[str]:

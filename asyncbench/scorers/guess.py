@@ -16,6 +16,7 @@ _SAMPLE = 200  # questions looked at
 _LATEX = re.compile(
     r"\\(?:[dt]?frac|sqrt|pi|infty|circ|cdot|times|left|begin)(?![a-z])|[\w)}]\^[\d{]"
 )
+_DECIMAL_COMMA = re.compile(r"[-−]?\d[\d.\s]*+,\d++")
 
 SENTENCES = 'These targets are sentences. The scorer "exact" fails a rewording; try "judge".'
 
@@ -69,14 +70,14 @@ def _are_letters(targets: Counter[str], questions: list[str]) -> bool:
 
 def _are_numbers(targets: Counter[str]) -> bool:
     """A few strays do not count: `check` then names them, where `exact` would quietly misread."""
-    strays = 0
+    strays, most_strays = 0, targets.total() / 4
     for target, count in targets.items():
         if target.isascii() and target.isdigit():
             if target[0] == "0" and len(target) > 1:
                 return False  # a code, such as 007
-        elif parse_number(target) is None:
+        elif parse_number(target) is None and not _DECIMAL_COMMA.fullmatch(target):
             strays += count
-            if strays * 20 > targets.total():
+            if strays > most_strays:
                 return False
     return True
 

@@ -64,7 +64,7 @@ def _whole(text: str) -> _Value | None:
 
 
 def _read(reply: str) -> _Value | None:
-    text = reply[-_LONGEST:]
+    text = reply[-_LONGEST:].rstrip().removesuffix("Answer: <JSON>")  # an echo of the prompt
     if value := _whole(text) or _whole(text.rpartition("\nAnswer: ")[2].removeprefix("Answer: ")):
         return value
     markers = list(_MARKER.finditer(text))

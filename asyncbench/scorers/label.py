@@ -12,6 +12,7 @@ from asyncbench.scorers.wording import bare, comparable, lower_in_place
 from asyncbench.types import Item, Verdict
 
 _MOST_LABELS = 1_000
+_YES_NO = (("yes", "no"), ("true", "false"))
 _JOINT = re.compile(r"(?<=[^\W\d])[-_](?=[^\W\d])")  # as in not_spam and not-spam
 
 
@@ -27,6 +28,10 @@ class LabelScorer(Scorer):
                 f"the label scorer needs from 2 to {_MOST_LABELS:,} labels, and there are "
                 f"{len(self.labels):,}; list them in `labels`, or choose another scorer"
             )
+        for own, other in (_YES_NO, _YES_NO[::-1]):
+            if self._by_key.keys() == set(own):
+                self._by_key |= dict(zip(other, map(self._by_key.__getitem__, own), strict=True))
+                break
         self._as_written = {label: label for label in self.labels}
         self._phrases = {
             spelling: label

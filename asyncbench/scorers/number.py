@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from asyncbench.scorers.answers import read_number
 from asyncbench.scorers.base import UNPARSED, Scorer, ending_with, right_answers
-from asyncbench.scorers.targets import LONGEST_NUMBER, parse_number
+from asyncbench.scorers.targets import LONGEST_NUMBER, parse_number, plain_fractions
 from asyncbench.types import Item, Verdict
 
 _FRACTION = r"""(?ax)
@@ -14,6 +14,11 @@ _FRACTION = r"""(?ax)
     (?: (?P<top>\d{1,15}) \ ?/\ ? (?P<bottom>[1-9]\d{0,14}) (?![\d/]|[.,]\d)
       | \\[dt]?frac \{(?P<tex_top>-?\d{1,15})\} \{(?P<tex_bottom>[1-9]\d{0,14})\} )
 """
+# The end of "1/3 ≈ 0.33" and of "0.5 (50%)": the same answer again, in another form.
+_RESTATED = (
+    r"(?:(?:≈|\\approx) ?-?[\d.]++|(?<= )\((?:about |≈ ?)?-?\d++(?:[./]\d++\\?%?|\\?%)\))"
+    r"(?=(?:[ *$.}]|\\[)\]])*+\Z)"
+)
 _MOST_FRACTION_TEXT = 10_000  # characters at the end of a reply
 _PRECISION = Context(prec=50)  # tells apart any two fractions of the sizes above
 
@@ -32,6 +37,16 @@ class NumberScorer(Scorer):
                 _value_of(target)
 
     def score(self, item: Item, reply: str) -> Verdict:
+        verdict = self._score(item, reply)
+        if verdict.status == "correct":
+            return verdict
+        head, tail = reply[:-200], reply[-200:].rstrip()
+        if (shorter := re.sub(_RESTATED, "", tail)) == tail:
+            return verdict
+        first = self._score(item, head + shorter)
+        return first if first.status == "correct" or verdict is UNPARSED else verdict
+
+    def _score(self, item: Item, reply: str) -> Verdict:
         answer = read_number(reply) or _read_fraction(reply)
         if answer is None:
             return UNPARSED
@@ -74,6 +89,7 @@ def _read_fraction(reply: str) -> str | None:
         fractions[decimal.lstrip("-")] = abs(value)
         return decimal
 
+    reply = plain_fractions(reply)
     if "/" not in reply and "frac" not in reply:
         return None
     head, tail = reply[:-_MOST_FRACTION_TEXT], reply[-_MOST_FRACTION_TEXT:]

@@ -15,7 +15,7 @@ from asyncbench.scorers.base import (
     ending_in,
     right_answers,
 )
-from asyncbench.scorers.wording import bare, comparable
+from asyncbench.scorers.wording import bare, is_among, without_closer
 from asyncbench.types import Item, Verdict
 
 _TIMEOUT = 5.0
@@ -58,7 +58,9 @@ class RegexScorer(Scorer):
             raise ScoringError(f"`answer_pattern` took over {self._timeout:g} s") from None
         if not last or not (answer := _captured(last[0]).strip()):
             return UNPARSED
-        is_right = comparable(answer) in map(comparable, right_answers(item))
+        lead = text[max(last[0].start() - 60, 0) : last[0].start()].rpartition("\n")[2]
+        answer = without_closer(lead, answer)
+        is_right = is_among(answer, right_answers(item))
         return Verdict("correct" if is_right else "wrong", bare(answer))
 
 

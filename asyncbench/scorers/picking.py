@@ -99,7 +99,9 @@ def phrase_mentions(text: str, phrases: Mapping[str, str]) -> Iterator[Mention]:
             end = start + len(phrase)
             if _INSIDE_A_WORD.match(lower, start) or _INSIDE_A_WORD.match(lower, end):
                 continue
-            if phrase != "no" or not re.match(r" (?!or |and |because )\w", lower[end : end + 9]):
+            if phrase != "no" or not re.match(
+                r" (?!or |and |because |it |i )\w", lower[end : end + 9]
+            ):
                 yield Mention(start, end, option)  # not the "no" of "no doubt"
 
 

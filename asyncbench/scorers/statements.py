@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from asyncbench.scorers.wording import lower_in_place
+from asyncbench.scorers.wording import lower_in_place, without_closer
 
 LONGEST_ANSWER = 20_000  # characters
 _MOST_MARKERS = 100  # of each word
@@ -41,7 +41,9 @@ class Statement(NamedTuple):
     @property
     def line(self) -> str:
         line = self.text.partition("\n")[0].strip()
-        return line.replace("**", "") if "**" in self.lead and line.count("**") == 1 else line
+        if "**" in self.lead and line.count("**") == 1:
+            return line.replace("**", "")
+        return without_closer(self.lead, line)
 
 
 def statements(text: str) -> Iterator[Statement]:

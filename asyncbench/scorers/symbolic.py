@@ -2,32 +2,23 @@
 
 import pickle
 import re
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
 from asyncbench.extras import require_extra
 from asyncbench.scorers.answers import after_thinking
 from asyncbench.scorers.base import UNPARSED, Scorer, ending_with, right_answers
+from asyncbench.scorers.formulas import DELIMITED, FUNCTIONS, load
 from asyncbench.scorers.pool import Pool
 from asyncbench.scorers.statements import firmest, is_second_box, last_line_answer
+from asyncbench.scorers.wording import without_placeholder
 from asyncbench.types import Item, Verdict
 
 _TIMEOUT = 10.0
 _LONGEST = 2_000  # characters of an answer, or of the end of a reply that marks none
-_DECIMALS = 12  # places compared; at the library's 6, 0.0000001 would equal 0.0000002
-_FUNCTIONS = "sqrt|pi|sin|cos|tan|log|ln|exp"
-_DELIMITED = re.compile(r"(?<!\\)\$\$?([^$]++)\$|(?<!\\)\\[(\[](.+?)\\[)\]]", re.DOTALL)
 _BOLD = re.compile(r"(?<![\w)])\*\*(.+?)\*\*(?![\w(])")
 # Words with no operator beside them, a value that is denied, and the ends of sentences.
 _PROSE = re.compile(
-    rf"\bnot \S+|(?<!\S)(?<![-+*/^={{] )(?!(?:or|and|{_FUNCTIONS})\b)[A-Za-z']{{2,}}+"
+    rf"\bnot \S+|(?<!\S)(?<![-+*/^={{] )(?!(?:or|and|{FUNCTIONS})\b)[A-Za-z']{{2,}}+"
     r"(?= (?![+*/^=}]|- )|[.,;:!?]|$)|\. |\n"
-)
-# No machine could work these out, and a timeout would leave the cell incomplete for ever.
-_ASTRONOMICAL = re.compile(
-    r"(?:\d(?:\^|\*\*)[{(]?){3}\d|[4-9]\^[{(]?[4-9]\^[{(]?[89]|\d\^[{(]?(?:\d{8}|10\^[{(]?(?:[7-9]|\d\d))"
-    r"|\d{7}!"
 )
 _LOOSE_ENDS = re.compile(r"\A(?:[ ,;:]|and |or )++|(?: and| or|[ .,;:]){1,9}\Z")
 
@@ -38,7 +29,7 @@ class MathScorer(Scorer):
 
     def __init__(self, timeout: float | None) -> None:
         require_extra("math", "The math scorer")
-        self._pool = Pool(pickle.dumps(_load), timeout or _TIMEOUT)
+        self._pool = Pool(pickle.dumps(load), timeout or _TIMEOUT)
 
     def check(self, item: Item) -> None:
         if not all(0 < len(target.strip()) <= _LONGEST for target in right_answers(item)):
@@ -55,8 +46,6 @@ class MathScorer(Scorer):
             return UNPARSED
         if answer.split() in map(str.split, right_answers(item)):
             return Verdict("correct", answer)
-        if _ASTRONOMICAL.search(answer):
-            return Verdict("wrong", answer)
         return self._pool.call(item, answer)
 
     def close(self) -> None:
@@ -76,7 +65,7 @@ def _read(text: str) -> str | None:
         return statement.text
     if statement.kind in ("key", "tag"):
         return _formula(statement.text, 0)
-    display = _DELIMITED.match(statement.text[:_LONGEST])
+    display = DELIMITED.match(statement.text[:_LONGEST])
     return display[0] if display and "\n" in display[0] else _formula(statement.line, 0)
 
 
@@ -85,46 +74,11 @@ def _formula(text: str, which: int) -> str | None:
 
     The library finds a formula between delimiters, but would take the 1 out of a bare `2x + 1`.
     """
-    text = _BOLD.sub(r"\1", text.strip())
-    if len(text) > _LONGEST or " " not in text or "\\boxed" in text or _DELIMITED.search(text):
+    text = _BOLD.sub(r"\1", text.strip()).strip("`")
+    if "," not in text:  # <1, 2> is a vector
+        text = without_placeholder(text)
+    if len(text) > _LONGEST or " " not in text or "\\boxed" in text or DELIMITED.search(text):
         return text
     pieces = [_LOOSE_ENDS.sub("", piece) for piece in _PROSE.split(text)]
-    formulas = [piece for piece in pieces if re.search(r"[-+^/\\\d]", piece)]
+    formulas = [piece for piece in pieces if re.search(r"[-+^/\\\d√π²³∞¼-¾]", piece)]
     return formulas[which] if formulas else None
-
-
-def _load() -> Callable[[str, Item], Verdict]:
-    """In a worker, before its clock starts: the import and the first parse take seconds."""
-    import logging
-
-    logging.getLogger("math_verify").setLevel(logging.ERROR)  # it warns of having no timeout
-    _compare("1 + x", Item(0, "", "x + 1"))
-    return _compare
-
-
-def _compare(answer: str, item: Item) -> Verdict:
-    from math_verify import verify  # type: ignore[import-untyped]
-
-    found = _parse(answer)
-    if not found:
-        return UNPARSED
-    # The pool's timeout stands in for the library's, which would report a wrong answer.
-    is_right = any(
-        verify(_parse(target), found, _DECIMALS, timeout_seconds=None)
-        for target in right_answers(item)
-    )
-    return Verdict("correct" if is_right else "wrong", str(found[-1]))
-
-
-def _parse(text: str) -> Any:
-    from math_verify import LatexExtractionConfig, parse
-
-    text = text.strip().rstrip(".")
-    if not (_DELIMITED.search(text) or "\\boxed" in text):
-        text = re.sub(r"(?<![\\a-z])sqrt\(([^()]*)\)", r"\\sqrt{\1}", text.replace("**", "^"))
-        text = re.sub(rf"(?<![\\a-z])({_FUNCTIONS})(?![a-z])", r"\\\1", text)
-        text = f"\\boxed{{{text}}}"
-    # Units go only if set as text, or the library would drop the m of 2m and the ab of x + ab.
-    usual = LatexExtractionConfig().normalization_config
-    rules = replace(usual, units=bool(re.search(r"\\(?:text|mbox|mathrm)", text)))
-    return parse(text, [LatexExtractionConfig(normalization_config=rules)], parsing_timeout=None)

@@ -1,6 +1,7 @@
 """Targets as people write them in datasets. Stricter than the readers of replies."""
 
 import re
+import unicodedata
 from fractions import Fraction
 
 _NUMBER = r"""(?ax)
@@ -23,6 +24,17 @@ def parse_number(text: str) -> Fraction | None:
     else:
         size = int(match["whole"] or 0) + Fraction(int(match["top"]), int(match["bottom"]))
     return -size if (match["sign"] or match["late_sign"]) in ("-", "−") else size
+
+
+def plain_fractions(text: str) -> str:
+    """`1 1/2` for `1½`."""
+
+    def spelled(match: re.Match[str]) -> str:
+        return (match[1] and f"{match[1]} ") + unicodedata.normalize("NFKC", match[2]).replace(
+            "\u2044", "/"
+        )
+
+    return text if text.isascii() else re.sub(r"(\d?)([¼-¾⅐-⅞])", spelled, text)
 
 
 def parse_letter(text: str) -> str | None:

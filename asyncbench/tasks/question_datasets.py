@@ -14,8 +14,7 @@ from asyncbench.errors import JobError
 from asyncbench.hashing import stable_hash
 from asyncbench.packed import PackedItems
 from asyncbench.scorers import ScorerOptions, build_scorer
-from asyncbench.scorers.exact import ExactScorer
-from asyncbench.scorers.guess import SENTENCES, are_sentences
+from asyncbench.scorers.guess import SENTENCES, are_sentences, guess_scorer
 from asyncbench.tables import Columns, Items, Source, read_items
 from asyncbench.tables.cells import excerpt
 from asyncbench.tasks.datasets import Dataset, Pool, seeded_order, split
@@ -133,7 +132,8 @@ def _task(
     spec: Questions, reader: Items, parts: list[PackedItems], notices: list[str]
 ) -> QuestionTask:
     scorer = build_scorer(spec.scoring, _Together(parts), spec.folder)
-    if spec.scoring.scorer is None and isinstance(scorer, ExactScorer) and are_sentences(parts[0]):
+    is_guessed = spec.scoring == ScorerOptions()
+    if is_guessed and are_sentences(parts[0]) and guess_scorer(_Together(parts)) == "exact":
         notices.append(f"{spec.name}: {SENTENCES}")
     usual = "Choose the label that fits." if hasattr(scorer, "labels") else "Answer the question."
     return QuestionTask(
@@ -150,9 +150,11 @@ def _check_targets(task: QuestionTask, items: Iterable[Item], place: Callable[[I
         try:
             task.scorer.check(item)
         except ValueError as error:
-            hint = "; with choices it is a letter, and `choices = []` leaves them out"
+            hint = ". Mend the target, or name another `scorer`"
+            if task.has_choices:
+                hint = ". With choices a target is a letter; `choices = []` leaves them out"
             where = f"{place(item)} ({excerpt(item.input)})"
-            raise JobError(f"{where}: {error}{hint * task.has_choices}") from None
+            raise JobError(f"{where}: {error}{hint}") from None
 
 
 def _common_history(items: Sequence[Item]) -> tuple[Message, ...]:

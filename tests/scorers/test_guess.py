@@ -12,6 +12,11 @@ from asyncbench.types import Item
     [
         ("?", ["2,125", "$18", "3/4"], "number"),
         ("?", [*map(str, range(50)), "1,5"], "number"),
+        ("?", ["12", "3.5", "7", "n/a"], "number"),
+        ("?", ["12", "3,5", "1.234,5"], "number"),
+        ("?", ["12", "Paris", "1969"], "exact"),
+        ("?", ["12", r"\frac{1}{2}", "x^2 + 1", "p - q"], "math"),
+        ("?", ["Paris", "Rome", "x^2"], "exact"),
         ("A fine film.", ["0", "1"] * 20, "label"),
         ("What is 7 + 5, modulo 3?", ["0", "1", "2"] * 20, "number"),
         ("How many legs?", ["0", "1", "2"] * 20, "number"),

@@ -1,0 +1,91 @@
+"""Comparing two formulas, by the math-verify library. This runs in a worker process."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from asyncbench.scorers.base import UNPARSED, right_answers
+from asyncbench.scorers.targets import plain_fractions
+from asyncbench.types import Item, Verdict
+
+FUNCTIONS = "sqrt|pi|sin|cos|tan|log|ln|exp"
+DELIMITED = re.compile(r"(?<!\\)\$\$?([^$]++)\$|(?<!\\)\\[(\[](.+?)\\[)\]]", re.DOTALL)
+_DECIMALS = 12  # places compared; at the library's 6, 0.0000001 would equal 0.0000002
+_MOST_DIGITS = 100_000  # of a number that is worked out
+_SIGNS = str.maketrans(
+    {"·": r"\cdot ", "⋅": r"\cdot ", "∞": r"\infty ", "±": r"\pm ", "∪": r"\cup "}
+)
+_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+
+
+def load() -> Callable[[str, Item], Verdict]:
+    """In a worker, before its clock starts: the import and the first parse take seconds."""
+    import logging
+
+    logging.getLogger("math_verify").setLevel(logging.ERROR)  # it warns of having no timeout
+    _compare("1 + x", Item(0, "", "x + 1"))
+    return _compare
+
+
+def _compare(answer: str, item: Item) -> Verdict:
+    from math_verify import verify  # type: ignore[import-untyped]
+
+    found = _parse(answer)
+    if not found:
+        return UNPARSED
+    targets = list(map(_parse, right_answers(item)))
+    # No machine could work it out, and a timeout would leave the cell incomplete for ever.
+    if _is_astronomical(found[0]):
+        targets = [target for target in targets if target and _is_astronomical(target[0])]
+        if any(target[0] == found[0] for target in targets):
+            return Verdict("correct", str(found[-1]))
+    # The pool's timeout stands in for the library's, which would report a wrong answer.
+    is_right = any(verify(target, found, _DECIMALS, timeout_seconds=None) for target in targets)
+    return Verdict("correct" if is_right else "wrong", str(found[-1]))
+
+
+def _is_astronomical(formula: Any) -> bool:
+    """Inner parts come first, so that each estimate is made from numbers of a modest size."""
+    import sympy  # type: ignore[import-untyped]
+
+    if not isinstance(formula, sympy.Basic | sympy.MatrixBase):
+        return False
+    for part in sympy.postorder_traversal(
+        sympy.ImmutableMatrix(formula) if isinstance(formula, sympy.MatrixBase) else formula
+    ):
+        if isinstance(part, sympy.Pow | sympy.exp):
+            base, count = part.as_base_exp()
+        elif isinstance(part, sympy.factorial | sympy.binomial):
+            base, count = part.args[0], part.args[-1]
+        else:
+            continue
+        if count.is_number:
+            digits = abs(
+                count.evalf() * sympy.log(abs(base.evalf()) if base.is_number else 10.0) / 2.3
+            )
+            if (digits := digits.evalf()).is_Float and digits > _MOST_DIGITS:
+                return True
+    return False
+
+
+def _as_latex(text: str) -> str:
+    """Chat models write √2 and x², which the library would misread."""
+    text = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda match: f"^{{{match[0].translate(_LOWERED)}}}", text)
+    text = re.sub(r"√(?:\(([^()]*)\)|\{([^{}]*)\}|(\d+(?:\.\d+)?|\w))", r"\\sqrt{\1\2\3}", text)
+    return re.sub(r"\^(-\d+|\d+\^\d+)", r"^{\1}", plain_fractions(text).translate(_SIGNS))
+
+
+def _parse(text: str) -> Any:
+    from math_verify import LatexExtractionConfig, parse
+
+    text = text.strip().rstrip(".")
+    if not (DELIMITED.search(text) or "\\boxed" in text):
+        text = re.sub(r"(?<![\\a-z])sqrt\(([^()]*)\)", r"\\sqrt{\1}", text.replace("**", "^"))
+        text = re.sub(rf"(?<![\\a-z])({FUNCTIONS})(?![a-z])", r"\\\1", text)
+        text = f"\\boxed{{{text}}}"
+    text = _as_latex(text)
+    # Units go only if set as text, or the library would drop the m of 2m and the ab of x + ab.
+    usual = LatexExtractionConfig().normalization_config
+    rules = replace(usual, units=bool(re.search(r"\\(?:text|mbox|mathrm)", text)))
+    return parse(text, [LatexExtractionConfig(normalization_config=rules)], parsing_timeout=None)
