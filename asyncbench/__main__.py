@@ -1,12 +1,10 @@
-import atexit
 import gc
 
 
 def start() -> None:
     """The command line, in a process of its own."""
-    # Collecting during the imports and at the exit finds nothing, in an eighth of a short run.
+    # By default, the collector goes over the imports and the calls in flight again and again.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     from asyncbench.cli import main
 
     main()

@@ -1,7 +1,6 @@
 """Running a session from synchronous code, with Ctrl-C handled."""
 
 import asyncio
-import gc
 import signal
 import sys
 import threading
@@ -32,7 +31,7 @@ def run_blocking(session: Session) -> tuple[dict[str, Any], bool]:
             return loop.run_until_complete(task)
 
     try:
-        with _on_signals(interrupt), _collecting_seldom():
+        with _on_signals(interrupt):
             summary = outside_any_loop(drive)
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
@@ -45,17 +44,6 @@ def _new_loop() -> asyncio.AbstractEventLoop:
     import uvloop
 
     return uvloop.new_event_loop()
-
-
-@contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """By default, the collector goes over every call in flight again and again."""
-    young, *older = gc.get_threshold()
-    gc.set_threshold(young and max(young, 50_000), *older)
-    try:
-        yield
-    finally:
-        gc.set_threshold(young, *older)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from asyncbench.errors import NoAnswer, Outgrown
 from asyncbench.grading import Send, grade
 from asyncbench.job.resolved import Cell, Job
 from asyncbench.money.prices import add_cost
@@ -13,14 +14,14 @@ from asyncbench.rationales import RationaleWriter
 from asyncbench.strategies import BASELINES
 from asyncbench.strategies.calibration import Calibration
 from asyncbench.tasks.datasets import Pool
-from asyncbench.types import Item, Outcome, Request, Shots
+from asyncbench.types import Item, Model, Outcome, Request, Shots
 
 
 @dataclass(eq=False)
 class Chain:
     """One run of a strategy, for every dataset and shot count that it can serve."""
 
-    cells: list[Cell]  # they agree on model, prompt, strategy and source
+    cells: list[Cell]  # they agree on prompt, strategy, source and the model that chooses
     calibration: Calibration
     shots: Shots = ()
     steps: int = 0  # calibration items answered
@@ -28,6 +29,20 @@ class Chain:
     active: bool = True
     wrong: set[int] = field(default_factory=set)  # calibration items, by index
     right: set[int] = field(default_factory=set)
+
+    def prepare(self) -> None:
+        """Make the items that it will shuffle. A first iterative chain takes them one by one."""
+        if self.repeat or self.cells[0].kind != "iterative":
+            self.calibration.pool.make_first_block()
+
+    @property
+    def model(self) -> Model:
+        return self.cells[0].chooser
+
+    @property
+    def most_steps(self) -> int:
+        calls: int = getattr(self.cells[0].choose, "calls", self.calibration.pool.most)
+        return 0 if self.is_baseline else calls
 
     @property
     def repeat(self) -> int:
@@ -44,36 +59,26 @@ class Chain:
 
     @property
     def steps_to_come(self) -> int:
-        """A guess from its record so far, which starts at one miss in four."""
-        found = len(self.shots)
+        """A search uses its calls. A chain goes by its record, which starts at one miss in four."""
+        found, left = len(self.shots), max(self.most_steps - self.steps, 0)
         guess = round((self.goal - found) * (self.steps + 4) / (found + 1))
-        return (
-            0 if self.is_baseline else max(min(guess, self.calibration.pool.most - self.steps), 0)
-        )
+        return left if self.cells[0].kind == "tuned" else min(guess, left)
 
 
 def plan_chains(job: Job) -> list[Chain]:
     """Repeat 0 first, then in grid order."""
     groups: dict[object, list[Cell]] = {}
     for cell in job.cells:
-        shared = (cell.model.name, cell.prompt, cell.choose, cell.source, cell.excluded)
+        shared = (cell.chooser.name, cell.prompt, cell.choose, cell.source, cell.excluded)
         groups.setdefault(shared, []).append(cell)
     chains = []
     for cells in groups.values():
         first = cells[0]
         pool = first.source.pool if first.source else Pool((), 0)
-        for repeat in range(first.model.repeats):
-            chains.append(Chain(cells, Calibration(pool, first.excluded, job.seed, repeat)))
+        for repeat in range(max(cell.model.repeats for cell in cells)):
+            served = [cell for cell in cells if repeat < cell.model.repeats]
+            chains.append(Chain(served, Calibration(pool, first.excluded, job.seed, repeat)))
     return sorted(chains, key=lambda chain: chain.repeat)
-
-
-# Not `Exception`s, which a user's strategy might catch and so skip a step.
-class _NoAnswer(BaseException):
-    """A step has no verdict, and skipping it would change every later step."""
-
-
-class _Outgrown(BaseException):
-    """The prompt no longer fits the model's context."""
 
 
 OnAnswer = Callable[[Request, Outcome, bool], None]  # true for a step; false for a rationale
@@ -97,14 +102,14 @@ class _Asker:
     async def ask(self, item: Item, shots: Shots = ()) -> Outcome:
         shots, prompt = await self.explained(shots), self._cell.prompt
         prefix = self._prefix if shots == self.fitted else prompt.prefix(shots)
-        request = prompt.request(self._cell.model, prefix, item, self._chain.repeat)
+        request = prompt.request(self._chain.model, prefix, item, self._chain.repeat)
         outcome = await self._answer(request, item, is_step=True)
         self.fitted, self._prefix = shots, prefix
         self._chain.steps += 1
         return outcome
 
     async def _ask_for_rationale(self, item: Item, hint: str) -> Outcome:
-        request = self._cell.prompt.request(self._cell.model, self._bare, item, self._chain.repeat)
+        request = self._cell.prompt.request(self._chain.model, self._bare, item, self._chain.repeat)
         hinted = replace(request, question=request.question + hint)
         return await self._answer(hinted, item, is_step=False, counts=not hint)
 
@@ -118,12 +123,13 @@ class _Asker:
             source.task.scorer, source.judge, item, response, self._send
         )
         if not outcome:
-            raise _NoAnswer
+            raise NoAnswer
         self._on_answer(request, outcome, is_step)
         if error := outcome.response.error:
-            raise _Outgrown if error.kind == "context" else _NoAnswer
+            raise Outgrown if error.kind == "context" else NoAnswer
         chain.cost_usd = add_cost(chain.cost_usd, outcome.response.cost_usd)
-        if counts and outcome.status in ("correct", "wrong"):
+        is_own = self._cell.kind != "tuned"  # a search also asks other datasets' items
+        if counts and is_own and outcome.status in ("correct", "wrong"):
             (chain.wrong if outcome.is_miss else chain.right).add(item.index)
         return outcome
 
@@ -146,9 +152,9 @@ async def follow(
                 if not waiting:
                     break
                 chain.shots = await asker.explained(grown)
-    except* _NoAnswer:
+    except* NoAnswer:
         stuck = True
-    except* _Outgrown:
+    except* Outgrown:
         if not chain.is_baseline:
             chain.shots = asker.fitted  # with any more, the test items would not fit either
     if waiting and not stuck:

@@ -37,6 +37,15 @@ class ModelError(ProviderError):
     """No further call to this model can succeed, though the provider's other models may."""
 
 
+# Not `Exception`s, which a user's strategy might catch and so skip a step.
+class NoAnswer(BaseException):
+    """A strategy's question has no verdict, and going on without one would change its choice."""
+
+
+class Outgrown(BaseException):
+    """A strategy's prompt does not fit the model's context."""
+
+
 def check_format(
     found: object, readable: int, what: str, error: type[Exception] = StorageError
 ) -> None:

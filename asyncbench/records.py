@@ -10,13 +10,14 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import orjson
 
 from asyncbench.chains import Chain
 from asyncbench.errors import StorageError
 from asyncbench.job.resolved import Cell, Job
 from asyncbench.run_files import FORMAT
-from asyncbench.types import Outcome, Prefix, Reply, Request, Shots
+from asyncbench.types import Item, Outcome, Prefix, Reply, Request
 
 _LOGS = ("results.jsonl", "chains.jsonl", "shots.jsonl", "prefixes.jsonl")
 _BUFFER_BYTES = 2**16
@@ -89,7 +90,7 @@ class RunFolder:
     def chain_step(self, chain: Chain, request: Request, outcome: Outcome) -> None:
         cell = chain.cells[0]
         row = {
-            "model": cell.model.name,
+            "model": chain.model.name,
             "prompt": cell.prompt.name,
             "source": cell.source and cell.source.name,
             "step": chain.steps,
@@ -99,15 +100,15 @@ class RunFolder:
         }
         self._chains.write(_with_outcome(row, request, self._prefix_name(request.prefix), outcome))
 
-    def shots(self, cell: Cell, repeat: int, shots: Shots, prefix: Prefix) -> None:
+    def shots(self, cell: Cell, chain: Chain, prefix: Prefix) -> None:
         row = {
-            "repeat": repeat,
+            "repeat": chain.repeat,
             "source": cell.source and cell.source.name,
-            "chosen": [{"item": s.index, "input": s.input, "target": s.target} for s in shots],
+            "chosen": list(map(_shot, chain.shots)),
             "prefix": self._prefix_name(prefix),
             "question": cell.prompt.question_template,
         }
-        self._shots.write(cell.label() | row)
+        self._shots.write(cell.label() | row | chain.calibration.findings)
 
     def _write_prefix(self, prefix: Prefix) -> str:
         name = sha256(orjson.dumps((prefix.messages, prefix.lead))).hexdigest()[:16]
@@ -158,6 +159,12 @@ def _with_outcome(
     if error:
         row |= {"error_kind": error.kind, "error": str(error)}
     return row
+
+
+def _shot(item: Item) -> dict[str, Any]:
+    fields = {name: value for name, value in msgspec.structs.asdict(item).items() if value}
+    fields.pop("index", None)
+    return {"item": item.index, **fields}
 
 
 def _write_json(path: Path, document: dict[str, Any]) -> None:

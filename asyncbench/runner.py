@@ -17,7 +17,7 @@ from asyncbench.job.resolved import Cell, Job
 from asyncbench.ledger import Ledger
 from asyncbench.sender import CHAIN_RANK, FAN_OUT_RANK
 from asyncbench.tally import Tally
-from asyncbench.types import Item, Model, Outcome, Prefix, Request, Response, Shots
+from asyncbench.types import Item, Model, Outcome, Prefix, Request, Response
 
 # Workers that wait out a retry, or share another's call, hold no slot; spare ones fill it.
 _WORKERS_PER_SLOT = 2
@@ -30,7 +30,7 @@ class Log(Protocol):
 
     def chain_step(self, chain: Chain, request: Request, outcome: Outcome) -> None: ...
 
-    def shots(self, cell: Cell, repeat: int, shots: Shots, prefix: Prefix) -> None: ...
+    def shots(self, cell: Cell, chain: Chain, prefix: Prefix) -> None: ...
 
 
 class _Lane:
@@ -70,15 +70,16 @@ class Runner:
         self._log = log
         self._grid_order = {cell: index for index, cell in enumerate(job.cells)}
         self._lanes = {name: _Lane(model) for name, model in job.models.items()}
-        self._stopping = False
+        self._all_begun = self._stopping = False
 
     async def run(self) -> None:
-        # Those that ask go first, ahead of the fan-outs that a baseline starts at once.
-        chains = sorted(self.chains, key=lambda chain: chain.is_baseline)
         async with anyio.create_task_group() as tasks:
-            for rank, chain in enumerate(chains, CHAIN_RANK):
+            for rank, chain in enumerate(self.chains, CHAIN_RANK):
                 tasks.start_soon(self._run_chain, tasks, chain, rank)
                 await asyncio.sleep(0)  # a large grid would hold the event loop for a second
+            self._all_begun = True  # so the fan-outs now go in grid order, and behind the chains
+            for lane in self._lanes.values():
+                self._add_worker(tasks, lane)
 
     def stop(self, fault: Exception | None = None) -> None:
         """Send nothing more, but keep the replies that are under way."""
@@ -87,7 +88,7 @@ class Runner:
         self._client.stop_sending()
 
     async def _run_chain(self, tasks: TaskGroup, chain: Chain, rank: int) -> None:
-        model = chain.cells[0].model
+        model = chain.model
 
         def on_answer(request: Request, outcome: Outcome, is_step: bool) -> None:
             self._note_verdict(model, outcome)
@@ -114,14 +115,15 @@ class Runner:
         prefix = cells[0].prompt.prefix(chain.shots)
         for cell in cells:
             self.tallies[cell].note_shots(chain.repeat, chain.shots, chain.cost_usd)
-            self._log.shots(cell, chain.repeat, chain.shots, prefix)
-        lane = self._lanes[cells[0].model.name]
-        place = chain.repeat * len(self._grid_order) + self._grid_order[cells[0]]
-        lane.add(FAN_OUT_RANK + place, _questions(cells, chain.repeat, prefix))
-        self._add_worker(tasks, lane)
+            self._log.shots(cell, chain, prefix)
+        for name in dict.fromkeys(cell.model.name for cell in cells):
+            own = [cell for cell in cells if cell.model.name == name]
+            place = chain.repeat * len(self._grid_order) + self._grid_order[own[0]]
+            self._lanes[name].add(FAN_OUT_RANK + place, _questions(own, chain.repeat, prefix))
+            self._add_worker(tasks, self._lanes[name])
 
     def _add_worker(self, tasks: TaskGroup, lane: _Lane) -> None:
-        if lane.vacancies:
+        if lane.vacancies and self._all_begun:
             lane.vacancies -= 1
             tasks.start_soon(self._work, tasks, lane)
 

@@ -46,6 +46,8 @@ class Session:
         self._display = display
         self._ledger = Ledger(display.notify)
         self._chains = plan_chains(job)
+        for chain in self._chains:  # making items would otherwise hold the event loop
+            chain.prepare()
         self._tallies = new_tallies(job)
         self._summariser = Summariser(self._tallies, self._chains, self._ledger)
         self._started = time.monotonic()

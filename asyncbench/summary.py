@@ -13,6 +13,7 @@ from asyncbench.job.resolved import Cell
 from asyncbench.ledger import Ledger
 from asyncbench.run_files import FORMAT
 from asyncbench.stats import wilson
+from asyncbench.strategies import BASELINES
 from asyncbench.suspects import suspect_shots
 from asyncbench.tally import Tally
 
@@ -77,6 +78,7 @@ def _figures(cell: Cell, tally: Tally, ordinary: bytes | None) -> dict[str, Any]
         **cell.label(),
         "kind": cell.kind,
         "source": cell.source.name if cell.source else None,
+        "chosen_by": None if cell.kind in BASELINES else cell.chooser.name,
         "grids": cell.grids,
         "shots_used": tally.shots_used,
         "shot_sets": len(tally.shot_sets),

@@ -22,7 +22,7 @@ def suspect_shots(chains: list[Chain]) -> list[dict[str, Any]]:
         solved = set().union(*(chain.right for chain in own))
         shots = {shot.index: shot for chain in own for shot in chain.shots}
         for index in sorted(shots.keys() - solved):
-            failed = {c.cells[0].model.identity: c.cells[0].model for c in own if index in c.wrong}
+            failed = {c.model.identity: c.model for c in own if index in c.wrong}
             if len(failed) > 1:
                 shot, models = shots[index], [model.name for model in failed.values()]
                 about = {"source": source.name, "item": index, "models": models}

@@ -14,7 +14,7 @@ def main():
         for requests in (50_000, 1_000_000):
             job = write_job(Path(scratch, str(requests)), url, requests)
             usage = run(job)
-            rate = requests / usage.wall
+            rate = requests / usage.output["seconds"]  # without start-up
             print(
                 f"{requests:,} requests: {rate:,.0f} a second, {usage.megabytes:.0f} MB", flush=True
             )

@@ -18,14 +18,20 @@ size = {size}
 models = {names}
 datasets = ["easy"]
 prompts = ["pv1"]
-strategies = ["random"]
+strategies = {strategies}
 shots = {shots}
 """
 
 
 def write_job(folder, url, size, models=1, **changes):
     folder.mkdir()
-    settings = {"concurrency": CONCURRENCY, "shots": 10, "repeats": 1, "stream": "true"} | changes
+    settings = {
+        "concurrency": CONCURRENCY,
+        "shots": 10,
+        "repeats": 1,
+        "stream": "true",
+        "strategies": ["random"],
+    } | changes
     names = ["simulated", *(f"other-{number}" for number in range(1, models))]
     tables = (f'[models.{name}]\nprovider = "lab"\nmodel = "{name}"' for name in names)
     settings |= {"names": names, "model_tables": "\n".join(tables)}

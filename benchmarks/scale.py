@@ -75,16 +75,22 @@ LOADS = {
         2000, {"more_words": 2500 * n, "marked": False}, {"stream": "false"}
     ),
     "5,000 prompts of 50 shots": lambda n: Load(5000, job={"shots": 5 * n}),
-    "5,000 cells of 2 items": lambda n: Load(2, job={"shots": [*range(1, 51)], "models": 10 * n}),
+    "5,000 cells of 2 items, half of them iterative": lambda n: Load(
+        2, job={"shots": [*range(1, 51)], "models": 5 * n, "strategies": ["random", "iterative"]}
+    ),
 }
 
 
 def cold_and_cached(folder, load):
-    """The CPU seconds of each, and the longest stall of the cold run's event loop."""
+    """The CPU seconds of each, and the longest stall of either's event loop."""
     with simulated_provider(**load.server) as url:
         job, stall = write_job(folder, url, load.size, **load.job), folder / "stall"
-        cold = measure("-m", "benchmarks.stalls", stall, "run", job, "--cache", folder / "cache")
-        return cold.cpu, run(job).cpu, float(stall.read_text())
+        cpus, stalls = [], []
+        for _ in ("cold", "cached"):
+            words = ("-m", "benchmarks.stalls", stall, "run", job, "--cache", folder / "cache")
+            cpus.append(measure(*words).cpu)
+            stalls.append(float(stall.read_text()))
+        return *cpus, max(stalls)
 
 
 def tenfold(scratch):

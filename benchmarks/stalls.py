@@ -1,6 +1,6 @@
 """The command line, writing to the file named first the longest that its event loop stood still.
 
-The count starts once the HTTP stack is loaded, since no call can be waiting before that.
+The loading of the HTTP stack is left out, since no call can be waiting before that.
 """
 
 import atexit
@@ -18,12 +18,13 @@ plain_loop = blocking._new_loop
 def watched_loop():
     loop = plain_loop()
 
-    def tick(due, counts):
+    def tick(due, had_http):
         global longest
-        longest = max(longest, (loop.time() - due) * counts)
+        if had_http == ("aiohttp" in sys.modules):
+            longest = max(longest, loop.time() - due)
         loop.call_later(TICK, tick, loop.time() + TICK, "aiohttp" in sys.modules)
 
-    loop.call_soon(tick, 0, False)
+    loop.call_soon(tick, 0, None)
     return loop
 
 

@@ -160,3 +160,13 @@ def test_concurrency_changes_no_number(project, tmp_path):
     wide = project.run()
     project.provider["concurrency"] = 1
     assert scores(project.run(cache=tmp_path / "other")) == scores(wide)
+
+
+def test_a_resumed_run_keeps_grid_order_though_its_chains_are_cached(project, server):
+    project.job["repeats"] = 2
+    project.provider["concurrency"] = 1
+    project.grid |= {"strategies": ["zero", "random", "iterative"], "shots": 1}
+    project.run(limit=1)
+    rows = (row for row in project.run().rows() if not row["cached"])
+    order = list(dict.fromkeys((row["repeat"], row["strategy"]) for row in rows))
+    assert order == [(repeat, each) for repeat in (0, 1) for each in project.grid["strategies"]]

@@ -155,7 +155,7 @@ async def _read(
             if not gatherer and reader.has_output:
                 attempt.note_output()
                 if response.connection:  # otherwise it has all come
-                    gatherer = Gatherer(response.connection.transport)
+                    gatherer = Gatherer(response.connection.transport, deadline.when() or 0)
     finally:
         if gatherer:
             gatherer.release()

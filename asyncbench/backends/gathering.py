@@ -17,16 +17,18 @@ class Gatherer:
     """Raises a socket's low-water mark for a moment. A pause in reading could lose the end of a
     reply whose server hangs up meanwhile; a mark cannot, since hanging up overrides it."""
 
-    def __init__(self, transport: asyncio.BaseTransport | None) -> None:
+    def __init__(self, transport: asyncio.BaseTransport | None, deadline: float) -> None:
         # Only Linux is known to wake a reader when the mark is lowered.
         self._transport = transport if sys.platform == "linux" else None
         self._loop = asyncio.get_running_loop()
         self._started = self._loop.time()
+        self._until = deadline - 2 * _LONGEST
         self._timer: asyncio.TimerHandle | None = None
 
     def hold(self) -> None:
-        seconds = (self._loop.time() - self._started) * _SHARE
-        if seconds >= _SHORTEST and not self._timer:
+        now = self._loop.time()
+        seconds = (now - self._started) * _SHARE
+        if seconds >= _SHORTEST and not self._timer and now < self._until:
             self._timer = self._loop.call_later(min(seconds, _LONGEST), self.release)
             self._set_mark(_ENOUGH_BYTES)
 

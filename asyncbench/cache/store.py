@@ -57,6 +57,7 @@ class Cache:
     def close(self) -> None:
         if self._queued:  # the run was cancelled
             with suppress(StorageError):
+                self._database.wait_for_writers(1)
                 self._write_queued()
             self._queued.clear()
         self._database.close()
@@ -151,7 +152,7 @@ class Cache:
         try:
             self._database.wait_for_writers(0)
             winners = self._write_queued()
-        except StorageError as error:
+        except Exception as error:  # whatever it is, its replies must not wait for ever
             loop = asyncio.get_running_loop()
             if isinstance(error.__cause__, Timeout) and loop.time() < deadline:
                 loop.call_later(_COMMIT_GAP, self._commit, deadline)

@@ -76,7 +76,7 @@ class Watcher:
         total = sum(tally.total for tally in tallies.values())
         done = total - to_come.total()
         for chain in chains:
-            to_come[chain.cells[0].model.provider.name] += chain.steps_to_come
+            to_come[chain.model.provider.name] += chain.steps_to_come
         providers = [self._provider(name, now) for name in self._gates]
         busy = [each for each in providers if to_come[each.name] and each.activity != "stopped"]
         known = busy and all(each.rate for each in busy)
@@ -118,7 +118,7 @@ class Watcher:
 def _chain_view(chain: Chain) -> ChainView:
     cell = chain.cells[0]
     source = cell.source.name if cell.source else ""
-    label = f"{cell.model.name} · {source} · {cell.prompt.name} · repeat {chain.repeat}"
+    label = f"{chain.model.name} · {source} · {cell.prompt.name} · repeat {chain.repeat}"
     return ChainView(label, len(chain.shots), chain.goal, chain.steps)
 
 

@@ -1,77 +1,108 @@
 """From the names of cells to cells, with their datasets, prompts and strategies built once."""
 
 import itertools
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 
 from asyncbench.errors import JobError
+from asyncbench.files import beside
 from asyncbench.job.datasets import build_dataset
-from asyncbench.job.grid import CellName, kind_of
+from asyncbench.job.grid import CellName, kind_of, sources_of
 from asyncbench.job.prompts import prompt_makers
 from asyncbench.job.resolved import Cell
-from asyncbench.job.schema import JobFile, judge_of, place
+from asyncbench.job.schema import JobFile, StrategyTable, judge_of, place
 from asyncbench.strategies import STRATEGIES, Strategy
-from asyncbench.tasks.datasets import Dataset
-from asyncbench.types import Model
+from asyncbench.tasks.datasets import Dataset, Pool
+from asyncbench.types import Item, Model
+
+_USUAL_CALLS = 1000
 
 
-def datasets_of(file: JobFile, cell: CellName) -> tuple[str, str | None]:
-    """The dataset that a cell tests, and the one that its shots come from."""
-    if kind_of(file, cell.strategy) == "zero":
-        return cell.dataset, None
-    table = file.strategies.get(cell.strategy)
-    return cell.dataset, (table and table.source) or cell.dataset
+def models_needed(file: JobFile, names: Collection[CellName]) -> list[str]:
+    """Those under test, those that choose their shots, and judges."""
+    tables = [
+        file.strategies[name] for name in file.strategies.keys() & {c.strategy for c in names}
+    ]
+    datasets = {cell.dataset for cell in names}.union(*map(sources_of, tables))
+    helpers = {table.chosen_by for table in tables} | {judge_of(file.datasets[n]) for n in datasets}
+    return list(dict.fromkeys([*(cell.model for cell in names), *sorted(filter(None, helpers))]))
 
 
-def build_cells(
-    file: JobFile,
-    names: dict[CellName, list[str | None]],
-    models: dict[str, Model],
-    limit: int | None,
-    folder: Path,
-    notices: list[str],
-) -> list[Cell]:
-    makers = prompt_makers(file.prompts)
-    # Chains are shared between cells that have the very same prompt.
-    prompt = cache(lambda name, task: makers[name](task))
-    test_items = cache(lambda tested: tested.test[:limit])
-    excluded = cache(lambda tested, source: _overlap(tested, source, notices))
+class CellBuilder:
+    def __init__(
+        self, file: JobFile, models: dict[str, Model], folder: Path, notices: list[str]
+    ) -> None:
+        self._file, self._models, self._folder, self._notices = file, models, folder, notices
+        makers = prompt_makers(file.prompts)
+        # Chains are shared between cells that have the very same prompt, strategy and source.
+        self._prompt = cache(lambda name, task: makers[name](task))
+        self._dataset = cache(self._build_dataset)
+        self._given = cache(self._read_shots)
+        self._own = cache(self._load_strategy)
+        self._excluded = cache(lambda tested, source: _overlap(tested, source, notices))
 
-    @cache
-    def dataset(name: str) -> Dataset:
-        built = build_dataset(name, table := file.datasets[name], file.seed, folder, notices)
-        if judge := judge_of(table):
-            built.judge = models[judge]
-        return built
+    def build(self, names: dict[CellName, list[str | None]], limit: int | None) -> list[Cell]:
+        test_items = cache(lambda name: self._dataset(name).test[:limit])
+        cells: dict[object, Cell] = {}
+        for name, grids in names.items():
+            cell = self._cell(name, grids, test_items(name.dataset))
+            if (first := cells.setdefault(name._replace(shots=cell.shots), cell)) is not cell:
+                first.grids.extend(grid for grid in grids if grid not in first.grids)
+        _try_templates([cell for cell in cells.values() if cell.prompt.name in self._file.prompts])
+        return list(cells.values())
 
-    @cache
-    def strategy(name: str) -> Strategy:
-        if (kind := kind_of(file, name)) in STRATEGIES:
-            return STRATEGIES[kind]
-        from asyncbench.strategies.own import own_strategy
+    def _cell(self, name: CellName, grids: list[str | None], items: Sequence[Item]) -> Cell:
+        tested, kind = self._dataset(name.dataset), kind_of(self._file, name.strategy)
+        table = self._file.strategies.get(name.strategy) or StrategyTable(kind)
+        sources = [self._dataset(each) for each in dict.fromkeys(sources_of(table))] or [tested]
+        shots, source, choose = name.shots, sources[0], STRATEGIES.get(kind)
+        if kind == "fixed":
+            source = self._given(name.strategy, tested)
+            shots = min(shots, source.pool.most)
+        elif kind == "tuned":
+            from asyncbench.strategies.tuned import Source, Tuned
 
-        return own_strategy(file.strategies[name].kind, folder, place("strategies", name))
-
-    cells = []
-    for name, grids in names.items():
-        tested, source = (each and dataset(each) for each in datasets_of(file, name))
-        assert tested
-        cell = Cell(
-            model=models[name.model],
+            # It validates on the tested dataset's own calibration items.
+            pools = tuple(Source(each, self._excluded(tested, each)) for each in sources)
+            source, choose = tested, Tuned(table.calls or _USUAL_CALLS, shots, tested, pools)
+        return Cell(
+            model=self._models[name.model],
             dataset=tested,
-            prompt=prompt(name.prompt, tested.task),
+            prompt=self._prompt(name.prompt, tested.task),
             strategy=name.strategy,
-            shots=name.shots,
-            kind=kind_of(file, name.strategy),
-            choose=strategy(name.strategy),
-            source=source or None,
-            excluded=excluded(tested, source) if source else frozenset(),
-            items=test_items(tested),
+            shots=shots,
+            kind=kind,
+            choose=choose or self._own(name.strategy),
+            chooser=self._models[table.chosen_by or name.model],
+            source=None if kind == "zero" else source,
+            excluded=frozenset() if kind == "zero" else self._excluded(tested, source),
+            items=items,
             grids=grids,
         )
-        cells.append(cell)
-    _try_templates([cell for cell in cells if cell.prompt.name in file.prompts])
-    return cells
+
+    def _build_dataset(self, name: str) -> Dataset:
+        table = self._file.datasets[name]
+        built = build_dataset(name, table, self._file.seed, self._folder, self._notices)
+        if judge := judge_of(table):
+            built.judge = self._models[judge]
+        return built
+
+    def _read_shots(self, strategy: str, tested: Dataset) -> Dataset:
+        from asyncbench.tasks.shot_files import read_shots
+
+        try:
+            path = beside(self._folder, self._file.strategies[strategy].file or "")
+            shots = read_shots(path, tested, self._notices)
+        except JobError as error:
+            raise JobError(f"{place('strategies', strategy)}: {error}") from None
+        return Dataset(tested.name, tested.task, (), Pool(shots, len(shots)))
+
+    def _load_strategy(self, name: str) -> Strategy:
+        from asyncbench.strategies.own import own_strategy
+
+        given = self._file.strategies[name].kind
+        return own_strategy(given, self._folder, place("strategies", name))
 
 
 def _overlap(tested: Dataset, source: Dataset, notices: list[str]) -> frozenset[int]:

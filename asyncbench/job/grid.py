@@ -5,12 +5,14 @@ import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from asyncbench import strategies
 from asyncbench.errors import JobError
 from asyncbench.job.datasets import is_plugin
 from asyncbench.job.schema import (
     GridTable,
     JobFile,
     RuleTable,
+    StrategyTable,
     as_list,
     check_name,
     grid_place,
@@ -18,7 +20,6 @@ from asyncbench.job.schema import (
     name_of,
     place,
 )
-from asyncbench.strategies import STRATEGIES
 from asyncbench.tasks.prompts import BUILT_IN
 
 MAX_CELLS = 100_000
@@ -34,13 +35,7 @@ class CellName(NamedTuple):
 
 def check_grids(file: JobFile) -> None:
     for name, strategy in file.strategies.items():
-        where = place("strategies", name)
-        if not is_plugin(strategy.kind):
-            check_name(str(strategy.kind), STRATEGIES, "kind", where)
-        if name in STRATEGIES and strategy.kind != name:
-            raise JobError(f"{where}: that name is built in; choose another")
-        if strategy.source:
-            check_name(strategy.source, file.datasets, "dataset", f"{where} source")
+        _check_strategy(name, strategy, file)
     for name, table in file.datasets.items():
         if judge := judge_of(table):
             check_name(judge, file.models, "model", f"{place('datasets', name)} judge")
@@ -48,12 +43,35 @@ def check_grids(file: JobFile) -> None:
         "models": ("model", file.models),
         "datasets": ("dataset", file.datasets),
         "prompts": ("prompt", BUILT_IN | file.prompts),
-        "strategies": ("strategy", STRATEGIES | file.strategies),
+        "strategies": ("strategy", dict.fromkeys([*strategies.BUILT_IN, *file.strategies])),
     }
     for index, grid in enumerate(file.grid):
         for key, (what, names) in known.items():
             for name in as_list(getattr(grid, key) or []):
                 check_name(name, names, what, f"{grid_place(index)} {key}")
+
+
+def _check_strategy(name: str, table: StrategyTable, file: JobFile) -> None:
+    where, kind = place("strategies", name), table.kind
+    if not is_plugin(kind):
+        check_name(str(kind), strategies.KINDS, "kind", where)
+    if name in strategies.BUILT_IN and kind != name:
+        raise JobError(f"{where}: that name is built in; choose another")
+    for key, owner in (("calls", "tuned"), ("sources", "tuned"), ("file", "fixed")):
+        if getattr(table, key) is not None and kind != owner:
+            raise JobError(f'{where}: `{key}` is for kind = "{owner}"')
+    if kind == "fixed" and (not table.file or table.source):
+        raise JobError(f"{where}: its shots come from `file`, so give that and no `source`")
+    if table.source and table.sources:
+        raise JobError(f"{where}: give `source` or `sources`, not both")
+    for source in sources_of(table):
+        check_name(source, file.datasets, "dataset", f"{where} source")
+    if table.chosen_by:
+        check_name(table.chosen_by, file.models, "model", f"{where} chosen_by")
+
+
+def sources_of(table: StrategyTable) -> list[str]:
+    return as_list(table.sources or table.source or [])
 
 
 def kind_of(file: JobFile, strategy: str) -> str:

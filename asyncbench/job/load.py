@@ -9,7 +9,7 @@ from typing import Any
 from asyncbench.errors import JobError
 from asyncbench.files import beside
 from asyncbench.job import schema
-from asyncbench.job.cells import build_cells, datasets_of
+from asyncbench.job.cells import CellBuilder, models_needed
 from asyncbench.job.datasets import build_dataset, read_table
 from asyncbench.job.description import describe
 from asyncbench.job.folders import default_cache
@@ -33,10 +33,8 @@ def load_job(source: JobSource, options: Options) -> Job:
         check_grids(file)
         tables = file.models | {name: _named(name, file, providers) for name in options.models}
         names = choose_cells(file, options.grids, options.models)
-        datasets = dict.fromkeys(name for cell in names for name in datasets_of(file, cell) if name)
-        judges = filter(None, (schema.judge_of(file.datasets[name]) for name in datasets))
         models, weights = {}, {}
-        for name in dict.fromkeys([*(cell.model for cell in names), *judges]):
+        for name in models_needed(file, names):
             table = tables[name]
             repeats = options.repeats or table.repeats or file.repeats
             folder = path.parent if name in file.models else Path()
@@ -46,7 +44,7 @@ def load_job(source: JobSource, options: Options) -> Job:
             if local:
                 weights[name] = local
         notices: list[str] = []
-        cells = build_cells(file, names, models, options.limit, path.parent, notices)
+        cells = CellBuilder(file, models, path.parent, notices).build(names, options.limit)
         cache_folder, out = _folders(file, path.parent, options)
     used = {model.provider.name: model.provider for model in models.values()}
     budget = file.budget if options.budget is None else options.budget

@@ -24,6 +24,7 @@ class Cell:
     shots: int
     kind: str
     choose: Strategy
+    chooser: Model  # the model that the strategy asks
     source: Dataset | None  # where shots come from
     excluded: frozenset[int]  # the source's items that are this dataset's test items
     items: Sequence[Item]  # the test items, after --limit

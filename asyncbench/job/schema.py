@@ -115,6 +115,10 @@ class PromptTable(Struct):
 class StrategyTable(Struct):
     kind: Any  # a name, "FILE.py:NAME" or a function
     source: Text | None = None
+    chosen_by: Text | None = None
+    calls: Annotated[int, Meta(ge=20, le=100_000)] | None = None
+    sources: Names | None = None
+    file: Text | None = None
 
 
 class GridTable(Struct):

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -93,10 +93,14 @@ class _Surveyor:
 
     async def add(self, chain: Chain) -> None:
         first, ready = chain.cells[0], []
+        bare = first.prompt.prefix(())
 
         async def send(request: Request) -> Response | None:
             assert first.source
-            scorer, kind = first.source.task.scorer, _kind(first, first.source, chain.shots)
+            scorer, kind = (
+                first.source.task.scorer,
+                Kind(chain.model.name, first.source, first.prompt, request.prefix != bare),
+            )
             if isinstance(scorer, Judge) and request.prefix is scorer.prefix:
                 kind = _judging(kind)
             return await self._recall(kind, 1, request)
@@ -136,7 +140,10 @@ class _Surveyor:
             if not self._is_new(cell, repeat, prefix):
                 continue
             items, dataset = _spread(cell.items, self._sample), cell.dataset
-            kind, weight = _kind(cell, dataset, shots), len(cell.items) / len(items)
+            kind, weight = (
+                Kind(cell.model.name, dataset, cell.prompt, bool(shots)),
+                len(cell.items) / len(items),
+            )
             examples: list[Request] = []
             missing = unjudged = 0.0
             for item in items:
@@ -174,49 +181,38 @@ class _Surveyor:
         """How long a chain runs depends on the model. Items yet to come stand in for its shots."""
         first, found = chain.cells[0], len(chain.shots)
         assert first.source
-        wanted, left = chain.goal - found, max(first.source.pool.most - chain.steps, 0)
+        source = first.source
+        wanted, left = chain.goal - found, max(chain.most_steps - chain.steps, 0)
         items_to_come = itertools.cycle(chain.calibration.in_order())
         coming = tuple(itertools.islice(items_to_come, chain.steps, chain.steps + max(wanted, 10)))
 
-        def batch(
-            cell: Cell, dataset: Dataset, count: int, items: Sequence[Item], calls: Span
-        ) -> Batch:
-            shots = (chain.shots + coming)[:count]
-            prefix = cell.prompt.prefix(shots)
-            examples = [cell.prompt.request(cell.model, prefix, i, chain.repeat) for i in items]
-            return Batch(_kind(cell, dataset, shots), calls, examples)
+        def add(tested: Cell | None, count: int, calls: Span, *, sequential: bool = False) -> None:
+            """Calls with `count` shots: a cell's tests, or else the chain's own."""
+            model, dataset = (tested.model, tested.dataset) if tested else (chain.model, source)
+            prefix = first.prompt.prefix((chain.shots + coming)[:count])
+            items = _spread(tested.items, 10) if tested else coming
+            examples = [first.prompt.request(model, prefix, item, chain.repeat) for item in items]
+            kind = Kind(model.name, dataset, first.prompt, count > 0)
+            self._add(Batch(kind, calls, examples, sequential))
 
-        steps = list(coming)
         tests = 0
         for cell in waiting:
-            if self._is_new(
-                cell, chain.repeat, (cell.choose, cell.source, cell.excluded, cell.shots)
-            ):
-                tests += (n := len(cell.items))
-                items = _spread(cell.items, 10)
-                calls = Span(n * chain.is_baseline, n, n)
-                self._add(batch(cell, cell.dataset, cell.shots, items, calls))
-        if first.source.write_rationales:  # one call for a shot, or two with the hint
-            calls = Span(0, 1.5 * wanted, 2 * wanted)
-            self._add(replace(batch(first, first.source, 0, steps, calls), sequential=True))
-        if chain.is_baseline:
+            choice = (cell.choose, cell.chooser.identity, cell.source, cell.excluded, cell.shots)
+            if self._is_new(cell, chain.repeat, choice):
+                tests += (n := len(cell.items)) * (cell.model is chain.model)
+                add(cell, cell.shots, Span(n * chain.is_baseline, n, n))
+        if first.kind == "tuned":  # its `calls` cover all; only its chains go one at a time
+            in_turn = min(left, 3 * chain.goal)
+            add(None, chain.goal, Span(0, in_turn, in_turn), sequential=True)
+            add(None, chain.goal, Span(0, left - in_turn, left - in_turn))
             return
-        # At the least: it fails at once and is tested, or never fails and its tests are shared.
-        least = min(wanted + tests, left)
-        likely = chain.steps_to_come
-        for each in [
-            batch(first, first.source, found, steps, Span(least, 0, 0)),
-            replace(
-                batch(first, first.source, found + wanted // 2, steps, Span(0, likely, 0)),
-                sequential=True,
-            ),
-            batch(first, first.source, chain.goal - 1, steps, Span(0, 0, left)),
-        ]:
-            self._add(each)
-
-
-def _kind(cell: Cell, dataset: Dataset, shots: Shots) -> Kind:
-    return Kind(cell.model.name, dataset, cell.prompt, bool(shots))
+        if source.write_rationales:  # one call for a shot, or two with the hint
+            add(None, 0, Span(0, 1.5 * wanted, 2 * wanted), sequential=True)
+        if not chain.is_baseline:
+            # At the least: it fails at once and is tested, or never fails and its tests are shared.
+            add(None, found, Span(min(wanted + tests, left), 0, 0))
+            add(None, found + wanted // 2, Span(0, chain.steps_to_come, 0), sequential=True)
+            add(None, chain.goal - 1, Span(0, 0, left))
 
 
 def _judging(judged: Kind) -> Kind:

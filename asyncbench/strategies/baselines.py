@@ -1,4 +1,4 @@
-"""The two baselines, which never ask the model."""
+"""The strategies that never ask the model."""
 
 from collections.abc import AsyncGenerator
 
@@ -8,6 +8,10 @@ from asyncbench.types import Ask, Shots
 
 async def no_shots(ask: Ask, calibration: Calibration) -> AsyncGenerator[Shots, None]:
     yield ()
+
+
+async def as_given(ask: Ask, calibration: Calibration) -> AsyncGenerator[Shots, None]:
+    yield tuple(item for item in calibration.pool if item.index not in calibration.excluded)
 
 
 async def draw_at_random(ask: Ask, calibration: Calibration) -> AsyncGenerator[Shots, None]:

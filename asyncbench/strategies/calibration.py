@@ -1,7 +1,8 @@
 """The items that one repeat of a strategy may use."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from asyncbench.tasks.datasets import Pool
 from asyncbench.types import Item
@@ -13,6 +14,7 @@ class Calibration:
     excluded: frozenset[int]  # indices of items that are also test items
     seed: int
     repeat: int
+    findings: dict[str, Any] = field(default_factory=dict)  # recorded beside the shots
 
     def in_order(self) -> Iterator[Item]:
         """Later repeats reorder, or a steady model would repeat one chain and its luck."""

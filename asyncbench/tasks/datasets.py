@@ -30,6 +30,9 @@ class Pool:
         self._items, items = itertools.tee(self._items)
         return items
 
+    def make_first_block(self) -> None:
+        next(itertools.islice(self, _BLOCK - 1, None), None)
+
     def shuffled(self, *salt: str | int) -> Iterator[Item]:
         if salt not in self._orders:  # every model's chain takes the same one
             self._orders[salt] = Pool(self._shuffle(salt), self.most)

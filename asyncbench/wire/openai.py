@@ -181,8 +181,10 @@ class Stream(Assembly):
     def add(self, data: bytes) -> None:
         try:
             event = _read_event(data)
-        except ValueError:  # perhaps only cut inside a character
-            event = msgspec.convert(parse(data), _Event)
+        except ValueError:  # perhaps only cut inside a character, or with `[]` for nothing
+            loose = parse(data)
+            choices = [c | {"delta": c.get("delta") or None} for c in loose.get("choices") or ()]
+            event = msgspec.convert(loose | {"choices": choices}, _Event)
         self._model = event.model or self._model
         self._usage = event.usage or self._usage  # running totals, so never summed
         for choice in event.choices or ():

@@ -43,11 +43,6 @@ class ServerSentEvents(JsonLines):
 
     def feed(self, chunk: bytes) -> list[bytes]:
         events, data = [], self._data
-        end = chunk.rfind(b"\n\n") + 2
-        if end > 1 and not data and (events := _plain_events(bytes(self._unended) + chunk[:end])):
-            self._unended.clear()
-            if not (chunk := chunk[end:]):
-                return events
         for line in self._lines(chunk):
             if not line:
                 if event := bytes(data).strip():
@@ -56,15 +51,6 @@ class ServerSentEvents(JsonLines):
             elif line.startswith(b"data:"):
                 data += line[5:]
         return events
-
-
-def _plain_events(chunk: bytes) -> list[bytes]:
-    """Whole events, cut at once if each is a single line of data, as is usual. Otherwise none."""
-    if not chunk.startswith(b"data: ") or b"\r" in chunk:
-        return []
-    events = chunk[6:-2].split(b"\n\ndata: ")
-    is_plain = chunk.count(b"\n") == 2 * len(events)
-    return list(filter(None, map(bytes.strip, events))) if is_plain else []
 
 
 class Assembly(ABC):

@@ -1,0 +1,54 @@
+"""A set of shots as `export --format shots` writes it: a row each, in order."""
+
+from pathlib import Path
+
+import msgspec
+
+from asyncbench.errors import JobError
+from asyncbench.files import read_text
+from asyncbench.rules.expression import tidy
+from asyncbench.tasks.datasets import Dataset
+from asyncbench.tasks.rule_task import RuleTask
+from asyncbench.types import Item
+
+_MOST_BYTES = 64 * 2**20
+
+
+def read_shots(path: Path, tested: Dataset, notices: list[str]) -> list[Item]:
+    """The shots, less any that is one of `tested`'s test questions."""
+    shots: list[Item] = []
+    for number, line in enumerate(read_text(path, _MOST_BYTES).split("\n"), 1):
+        try:
+            shots += [_shot(line, len(shots), tested)] if line.strip() else []
+        except (ValueError, JobError) as error:
+            raise JobError(
+                f"{path}, line {number}: {error}. The file should hold a shot on each line, as "
+                "`asyncbench export --format shots` writes them"
+            ) from None
+    content = tested.task.content
+    apart = {content(shot) for shot in shots}.difference(map(content, tested.test))
+    kept = [shot for shot in shots if content(shot) in apart]
+    if not kept:
+        raise JobError(f"{path} has no shot that is not a test item of {tested.name}")
+    if overlap := len(shots) - len(kept):
+        notices.append(f"{path}: {overlap:,} shot(s) are test items of {tested.name}; left out")
+    return kept
+
+
+def _shot(line: str, index: int, tested: Dataset) -> Item:
+    row = msgspec.json.decode(line, type=dict[str, object])
+    if missing := {"input", "target"} - row.keys():
+        raise ValueError(f"there is no {min(missing)!r}")
+    defaults = msgspec.structs.asdict(Item(index, "", ""))
+    row |= {"index": index, "target": str(row["target"])}
+    shot = msgspec.convert([row.get(name, usual) for name, usual in defaults.items()], Item)
+    task = tested.task
+    if isinstance(task, RuleTask):
+        solved = task.item(index, tidy(shot.input, task.rules))
+        if solved.target != shot.target:
+            raise ValueError(
+                f"its target is {shot.target}, but by these rules it is {solved.target}"
+            )
+        return solved
+    task.scorer.check(shot)
+    return shot
