@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from asyncbench.errors import CallError
 from asyncbench.scorers import Judge, Scorer, ScoringError
+from asyncbench.scorers.base import ScorerClosed
 from asyncbench.types import Item, Model, Outcome, Request, Response
 
 Send = Callable[[Request], Awaitable[Response | None]]
@@ -17,7 +18,7 @@ _OPINIONS = 2  # an unreadable one is cached too, so without a second no rerun c
 async def grade(
     scorer: Scorer | Judge, judge: Model | None, item: Item, response: Response, send: Send
 ) -> Outcome | None:
-    """None if the judge could not be asked."""
+    """None if the judge could not be asked, or the scorer was stopped."""
     reply = response.reply
     if reply is None:
         return Outcome(item, response, "error")
@@ -33,6 +34,8 @@ async def grade(
             )
         else:
             verdict = scorer.score(item, reply.text)
+    except ScorerClosed:
+        return None
     except ScoringError as error:
         return _without_verdict(item, response, "scorer", str(error))
     return Outcome(item, response, verdict.status, verdict.answer)

@@ -15,6 +15,10 @@ class ScoringError(Exception):
     """There is no verdict. The item is an error, never a wrong answer."""
 
 
+class ScorerClosed(ScoringError):
+    """The scorer was stopped, by no fault of the item."""
+
+
 class ScorerOptions(Struct, frozen=True, kw_only=True):
     # A name, "file.py:function", "module:function" or a callable, which msgspec has no type for.
     scorer: Any = None

@@ -13,7 +13,7 @@ import weakref
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from asyncbench.scorers.base import ScoringError
+from asyncbench.scorers.base import ScorerClosed, ScoringError
 from asyncbench.types import Item, Verdict
 
 _MOST_WORKERS = 4
@@ -43,10 +43,12 @@ class Pool:
                 if not worker.is_ready:
                     self._prepare(worker)
                 result = worker.ask(request, self._timeout)
-            except BaseException:
+            except BaseException as error:
                 with self._lock:
                     self._workers.discard(worker)
                 worker.kill()
+                if isinstance(error, ScoringError) and closings != self._closings:
+                    raise ScorerClosed("the scorer was closed") from None
                 raise
             self._idle.append(worker)
         if isinstance(result, Verdict):
@@ -62,7 +64,7 @@ class Pool:
     def _take(self, closings: int) -> "_Worker":
         with self._lock:
             if closings != self._closings:
-                raise ScoringError("the scorer was closed")
+                raise ScorerClosed("the scorer was closed")
             while self._idle:
                 if (worker := self._idle.pop()).is_alive():
                     return worker

@@ -2,7 +2,9 @@
 
 import itertools
 import random
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,7 @@ from asyncbench.tasks.variables import template_columns
 from asyncbench.types import Item, ItemMaker, Message
 
 _SAMPLE = 1000  # draws that a generator's labels and scorer are found from, whatever its `size`
+_COMPARED = 100  # draws that are made twice
 _PATIENCE = 10_000  # draws in a row that bring nothing new
 
 
@@ -63,6 +66,12 @@ def generated(spec: Questions, make: ItemMaker, notices: list[str]) -> Dataset:
     def drawn(stream: str) -> Items:
         return read_items(_draws(make, stable_hash(stream, spec.seed)), spec.columns, notices)
 
+    first, again = (list(itertools.islice(drawn("sample"), _COMPARED)) for _ in range(2))
+    if first != again:
+        raise JobError(
+            "the task gives other items from the same seed, so every run would pay again; "
+            "draw only from its argument, a `random.Random`"
+        )
     size = spec.size or 200
     test = PackedItems(itertools.islice(_one_side(drawn("test"), 0), size))
     if len(test) < size:
@@ -80,8 +89,9 @@ def _draws(make: ItemMaker, seed: int) -> Iterator[Mapping[str, Any]]:
     chance = random.Random(seed)
     while True:
         try:
-            row = make(chance)
-        except Exception as error:
+            with redirect_stdout(sys.stderr):  # the results may be JSON for a program
+                row = make(chance)
+        except (Exception, SystemExit) as error:
             raise JobError(f"the task failed: {plugins.describe(error)}") from error
         if not isinstance(row, Mapping):
             raise JobError(f"the task must return a dict with an input and a target, not {row!r}")

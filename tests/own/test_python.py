@@ -143,3 +143,25 @@ asyncbench.run(job)
 
     assert "<progress" in pages("update_display_data")
     assert "<table" in pages("execute_result")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return {'input': str(random.random()), 'target': 1}", "every run would pay again"),
+        ("raise SystemExit(3)", r"the task failed: SystemExit: 3 \(.*line 3"),
+    ],
+)
+def test_a_faulty_task_is_refused(project, body, message):
+    (project.folder / "bad.py").write_text(f"import random\ndef make(chance):\n    {body}\n")
+    project.dataset.clear()
+    project.dataset["task"] = "bad.py:make"
+    with pytest.raises(JobError, match=message):
+        project.run()
+
+
+def test_what_a_task_prints_stays_out_of_the_results(project, run, capsys):
+    project.dataset.clear()
+    project.dataset["task"] = lambda chance: print("hi") or {"input": chance.random(), "target": 1}
+    asyncbench.plan(project.job)
+    assert not capsys.readouterr().out
