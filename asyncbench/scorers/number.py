@@ -89,10 +89,9 @@ def _read_fraction(reply: str) -> str | None:
         fractions[decimal.lstrip("-")] = abs(value)
         return decimal
 
-    reply = plain_fractions(reply)
-    if "/" not in reply and "frac" not in reply:
+    head, tail = reply[:-_MOST_FRACTION_TEXT], plain_fractions(reply[-_MOST_FRACTION_TEXT:])
+    if "/" not in tail and "frac" not in tail:
         return None
-    head, tail = reply[:-_MOST_FRACTION_TEXT], reply[-_MOST_FRACTION_TEXT:]
     tail = re.sub(_FRACTION, as_decimal, tail)
     answer = read_number(head + tail) if fractions else None
     if answer is None or (size := fractions.get(answer.lstrip("-"))) is None:

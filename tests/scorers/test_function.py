@@ -103,7 +103,7 @@ def test_closing_ends_calls_in_progress_and_the_scorer_can_run_again(evaluator, 
         call = thread.submit(scorer.score, ITEM, f"os.mkdir({str(flag)!r}) or time.sleep(99)")
         wait_until(flag.exists)
         scorer.close()
-        with pytest.raises(ScoringError, match="process ended"):
+        with pytest.raises(ScoringError, match="was closed"):
             call.result()
     assert scorer.score(ITEM, "True").status == "correct"
 
