@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.processes import measure
 
-FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx")
+FORMATS = ("csv", "jsonl", "parquet", "json", "xlsx")
 NAMES = ("input", "target")
 JOB = """
 providers.lab = {{ api = "openai", base_url = "http://127.0.0.1:9/v1" }}  # never called
@@ -40,8 +40,7 @@ def write(path, count):
         path.write_text("\n".join(map(json.dumps, records)))
     else:
         with path.open("w", newline="") as file:
-            dialect = "excel" if path.suffix == ".csv" else "excel-tab"
-            csv.writer(file, dialect).writerows([NAMES, *rows])
+            csv.writer(file).writerows([NAMES, *rows])
 
 
 def load(path, scorer):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from operator import attrgetter
 
 from asyncbench.tables import Items
+from asyncbench.tables.table import descend
 from asyncbench.tasks.task import Column
 from asyncbench.types import Item
 
@@ -45,7 +46,13 @@ def _variable(name: str) -> str:
 
 
 def _cell(name: str) -> Callable[[Item], object]:
-    return lambda item: (item.columns or {}).get(name, "")
+    """Whatever its case, which may differ in the file of shots."""
+
+    def read(item: Item) -> object:
+        value = descend(item.columns or {}, name)
+        return "" if value is None else value
+
+    return read
 
 
 def _choice(place: int) -> Callable[[Item], object]:

@@ -50,6 +50,15 @@ def test_a_template_shows_the_context_once(project, server, template, keys, expe
     assert questions(server) == {expected}
 
 
+def test_a_template_finds_a_column_of_the_shots_in_another_case(project, server):
+    project.use_rows([{"PASSAGE": "Bo has 2.", "question": "How many?", "answer": 2}], "t.jsonl")
+    project.use_rows(READING[:1], train="t.jsonl")
+    project.job["prompts"] = {"own": {"question": "{{ passage }} {{ question }}"}}
+    project.grid |= {"prompts": "own", "strategies": "random", "shots": 1}
+    project.run()
+    assert server.calls[0].messages[1] == ("user", "Bo has 2. How many?")
+
+
 def test_the_answer_cannot_be_context(project):
     project.use_rows(READING, target="answer", context="answer")
     with pytest.raises(JobError, match="'answer' cannot be `context`"):
