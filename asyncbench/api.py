@@ -1,9 +1,10 @@
 """The Python interface."""
 
 import math
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, cast
+from typing import Any, TypedDict, Unpack
 
 import anyio
 
@@ -13,6 +14,7 @@ from asyncbench.extras import require_extra
 from asyncbench.job.credentials import read_keys
 from asyncbench.job.load import JobSource, load_job
 from asyncbench.job.options import Names, Options, StrPath
+from asyncbench.job.schema import check_name
 from asyncbench.planning.approval import approve_spending
 from asyncbench.result import Result
 from asyncbench.session import Session
@@ -71,13 +73,19 @@ def plan(job: JobSource, **options: Unpack[JobOptions]) -> dict[str, Any]:
     """The calls, tokens, cost and time that `run` has still to spend. Sends nothing."""
     from asyncbench.planning.plan import make_plan
 
-    with closing(load_job(job, Options(**options))) as loaded:
+    with closing(load_job(job, _checked(options, JobOptions))) as loaded:
         return make_plan(loaded)
 
 
+def _checked(given: Mapping[str, Any], kind: type) -> Options:
+    for name in given:
+        check_name(name, kind.__annotations__, "option", "asyncbench")
+    return Options(**{name: given[name] for name in given.keys() & JobOptions.__annotations__})
+
+
 def _prepare(source: JobSource, given: RunOptions) -> Session:
-    offline, progress = given.pop("offline", False), given.pop("progress", True)
-    options = Options(**cast(JobOptions, given))
+    offline, progress = given.get("offline", False), given.get("progress", True)
+    options = _checked(given, RunOptions)
     job = load_job(source, options)
     api_keys, ceiling = {}, math.inf
     if not offline:

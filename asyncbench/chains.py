@@ -89,6 +89,7 @@ class _Asker:
 
     def __init__(self, chain: Chain, send: Send, on_answer: OnAnswer) -> None:
         self.fitted: Shots = ()  # the latest shots that the context could hold
+        self.latest: Shots | None = None  # asked with, whether they fitted or not
         self._chain, self._send, self._on_answer = chain, send, on_answer
         self._cell = cell = chain.cells[0]
         self._bare = self._prefix = cell.prompt.prefix(())
@@ -101,6 +102,7 @@ class _Asker:
 
     async def ask(self, item: Item, shots: Shots = ()) -> Outcome:
         shots, prompt = await self.explained(shots), self._cell.prompt
+        self.latest = shots
         prefix = self._prefix if shots == self.fitted else prompt.prefix(shots)
         request = prompt.request(self._chain.model, prefix, item, self._chain.repeat)
         outcome = await self._answer(request, item, is_step=True)
@@ -146,16 +148,16 @@ async def follow(
         async with aclosing(chain.cells[0].choose(asker.ask, chain.calibration)) as growing:
             async for grown in growing:
                 for count in sorted({cell.shots for cell in waiting if cell.shots <= len(grown)}):
-                    chain.shots = await asker.explained(grown[:count])
+                    chain.shots = await asker.explained(tuple(grown[:count]))
                     release([cell for cell in waiting if cell.shots == count])
                     waiting = [cell for cell in waiting if cell.shots > count]
                 if not waiting:
                     break
-                chain.shots = await asker.explained(grown)
+                chain.shots = await asker.explained(tuple(grown))
     except* NoAnswer:
         stuck = True
     except* Outgrown:
-        if not chain.is_baseline:
+        if asker.latest == chain.shots:
             chain.shots = asker.fitted  # with any more, the test items would not fit either
     if waiting and not stuck:
         release(waiting)  # a short chain is tested with what it has

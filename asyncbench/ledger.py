@@ -62,6 +62,13 @@ class Ledger:
     def note_other_run(self) -> None:
         self._once("other run", "Another run is asking some of the same requests; sharing answers.")
 
+    def note_bare_shots(self, model: Model, source: str) -> None:
+        self._once(
+            f"bare {model.name} {source}",
+            f"Model {model.name} wrote no reasoning that reaches the answer for some shots of "
+            f"{source}, so those show the answer alone.",
+        )
+
     def note_throttle(self, model: Model, error: CallError) -> None:
         self._once(f"throttle {model.name}", f"Model {model.name} is waiting out a limit: {error}")
 

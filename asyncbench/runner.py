@@ -112,7 +112,9 @@ class Runner:
             self._ledger.note_fault(model, error)
 
     def _fan_out(self, tasks: TaskGroup, chain: Chain, cells: list[Cell]) -> None:
-        prefix = cells[0].prompt.prefix(chain.shots)
+        prefix, source = cells[0].prompt.prefix(chain.shots), cells[0].source
+        if source and source.write_rationales and not all(shot.rationale for shot in chain.shots):
+            self._ledger.note_bare_shots(chain.model, source.name)
         for cell in cells:
             self.tallies[cell].note_shots(chain.repeat, chain.shots, chain.cost_usd)
             self._log.shots(cell, chain, prefix)

@@ -46,7 +46,9 @@ class Verdict(Struct, frozen=True, gc=False):
 class ScoreFunction(Protocol):
     """A user's own scorer. None means that the reply gives no answer."""
 
-    def __call__(self, reply: str, item: Item, /) -> bool | Verdict | None: ...
+    def __call__(
+        self, reply: str, item: Item, /
+    ) -> bool | Verdict | Awaitable[bool | Verdict | None] | None: ...
 
 
 class Provider(Struct, frozen=True, kw_only=True):

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 
+import asyncbench
 from tests.support.project import log, scores
 from tests.support.server import completion, error, fallible, right, wrong
 
@@ -170,3 +171,17 @@ def test_a_resumed_run_keeps_grid_order_though_its_chains_are_cached(project, se
     rows = (row for row in project.run().rows() if not row["cached"])
     order = list(dict.fromkeys((row["repeat"], row["strategy"]) for row in rows))
     assert order == [(repeat, each) for repeat in (0, 1) for each in project.grid["strategies"]]
+
+
+def test_a_context_error_keeps_the_shots_that_an_own_strategy_has_yielded(project, server):
+    async def unaided(ask, calibration):
+        shots = []
+        for item in calibration.in_order():
+            await ask(item)
+            yield (shots := [*shots, item])
+
+    too_long = error(400, "maximum context length", code="context_length_exceeded")
+    server.respond = lambda call: too_long if len(server.calls) == 4 else right(call)
+    project.job |= {"strategies": {"own": {"kind": unaided}}, "cache": project.folder / "cache"}
+    project.grid |= {"strategies": "own", "shots": 5}
+    assert asyncbench.run(project.job).summary["cells"][0]["shots_used"] == [3]
