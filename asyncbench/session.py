@@ -161,3 +161,6 @@ class Session:
         await self._interrupted.wait()
         runner.stop()
         self._display.notify("Waiting for the replies under way. Ctrl-C again leaves at once.")
+        while True:  # a slow scorer is not waited for: its replies are stored, and rescore free
+            await anyio.sleep(1)
+            self._job.close()

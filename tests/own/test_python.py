@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 
 import pandas
 import pytest
@@ -9,7 +10,7 @@ from jupyter_client.manager import run_kernel
 
 import asyncbench
 from asyncbench import Item, JobError
-from tests.support.project import log, scores, sent
+from tests.support.project import log, scores, sent, wait_until
 from tests.support.sums import ROWS, right, share_of_odd
 
 PLUGINS = """
@@ -67,6 +68,20 @@ def test_a_scorer_that_raises_or_hangs_fails_that_item_alone(project, run):
     counts = summary["cells"][0]["counts"]
     assert (done.returncode, counts["error"], counts["correct"], counts["wrong"]) == (1, 2, 1, 3)
     assert "An item has no verdict" in done.stderr
+
+
+def test_ctrl_c_does_not_wait_for_a_scorer_that_hangs(project):
+    code = "import time\ndef check(reply, item):\n    open('began', 'w').close(), time.sleep(999)"
+    (project.folder / "slow.py").write_text(code)
+    project.use_rows(ROWS, scorer="slow.py:check", scorer_timeout=999)
+    with project.start("run", "--json") as process:
+        try:
+            wait_until((project.folder / "began").exists)
+            process.send_signal(signal.SIGINT)
+            out, _ = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert (process.returncode, json.loads(out)["cells"][0]["counts"]["pending"]) == (130, 40)
 
 
 def test_a_generator_keeps_its_shots_apart_and_its_items_stable(project, run):
