@@ -17,7 +17,7 @@ _LONGEST_SIDE = 2_000
 # Each replacement keeps its length, so that places in the result are places in the reply.
 _MARKUP = re.compile(
     r"""
-    (?=[^\d\ a-z()+]|^|\ x|[tpmeix(])  # most characters fail here, and quickly
+    (?=[^\d\ a-wyzA-Z)+.:"]|^|\ x|\b(?:ti|pl|m[io]|eq|is))  # most characters fail here, quickly
     (?: (?P<times>\\(?:times|cdot|ast|\*)|[×·⋅∗]|(?<=[\d)])\ ?x\ ?(?=[\d(])|\btimes\b)
     | (?P<plus>\bplus\b) | (?P<minus>[−–]|\bminus\b) | (?P<stop>[-=]>|[!<>]=)
     | (?P<thousands>(?<=\d)(?:\{,\}|\\,|,\\!|[\u2009\u202f'_])(?=\d{3}))
