@@ -8,7 +8,7 @@ from asyncbench.stats import holm
 from asyncbench.stats.distributions import ALPHA
 from asyncbench.stats.marks import Marks
 from asyncbench.stats.paired import Gap, judge, measure
-from asyncbench.verdicts import CellSummary, verdict
+from asyncbench.verdicts import CellSummary, fixed_shots, verdict
 
 
 def compare(
@@ -41,8 +41,7 @@ def _compare_family(
     for a, b in planned:
         if cells[a]["complete"] and cells[b]["complete"] and cells[a]["n"] == cells[b]["n"]:
             with_shots = [index for index in (a, b) if cells[index]["kind"] != "zero"]
-            redrawn = all(cells[index]["shot_sets"] > 1 for index in with_shots)
-            drawn = tuple(map(summed, with_shots)) if redrawn else ()
+            drawn = tuple(summed(index) for index in with_shots if cells[index]["shot_sets"] > 1)
             gaps[a, b] = measure(summed(a), summed(b), drawn)
     findings = [judge(gap) for gap in gaps.values()]
     # Over the planned family, so that finishing a partial run withdraws no claim.
@@ -55,7 +54,7 @@ def _compare_family(
             "ci95": [finding.low, finding.high],
             "p": finding.p,
             "p_holm": p_holm,
-            "scope": "strategy" if gap.lucks else "shot set",
+            "scope": "shot set" if fixed_shots(cells[a], cells[b]) else "strategy",
             "shots_differ": _shots_differ(cells[a], cells[b]),
             "decided": p_holm < ALPHA,
         }

@@ -71,12 +71,14 @@ class Result:
         return f"<Result of {len(self.summary['cells'])} cells, {state}: {self.summary['run_dir']}>"
 
     def _repr_html_(self) -> str:
-        from asyncbench.display.sheets import accuracy_sheets, comparison_sheets
+        from asyncbench.display.sheets import accuracy_sheets, comparison_sheets, recall_sheets
         from asyncbench.report.markup import html_table
 
-        accuracies = accuracy_sheets(self.summary["cells"])
+        cells = self.summary["cells"]
         comparisons = comparison_sheets(self.summary, verdicts=True)
-        return "".join(map(html_table, [*accuracies, *comparisons]))
+        return "".join(
+            map(html_table, [*accuracy_sheets(cells), *recall_sheets(cells), *comparisons])
+        )
 
     def _study(self) -> "Study":
         from asyncbench.report.study import load_study

@@ -17,21 +17,33 @@ def verdict(
     if b["kind"] == "zero" and not any(a["shots_used"]) and not gap.difference:
         return f"{cell_name(a)} found no shots, so it is zero-shot"
     sentence = _claim(comparison, cell_name(a), cell_name(b), gap, family)
-    if comparison["scope"] == "shot set":
-        sets = sum(cell["shot_sets"] for cell in (a, b) if any(cell["shots_used"]))
+    if fixed := fixed_shots(a, b):
+        sets = sum(any(cell["shots_used"]) for cell in fixed)
         sentence = f"with {'these shot sets' if sets > 1 else 'this shot set'}, {sentence}"
     if comparison["shots_differ"]:
-        short = [cell for cell in (a, b) if min(cell["shots_used"]) < cell["shots"]]
-        sentence += "".join(f"; {cell['strategy']} had {shots_found(cell)}" for cell in short)
-    return sentence
+        sentence += "".join(f"; {c['strategy']} had {shortfall(c)}" for c in (a, b) if shortfall(c))
+    return sentence + "; different versions of the model answered" * versions_differ(a, b)
+
+
+def fixed_shots(*cells: CellSummary) -> list[CellSummary]:
+    """Those with one set of shots, whose luck can therefore not be measured."""
+    return [cell for cell in cells if cell["kind"] != "zero" and cell["shot_sets"] < 2]
+
+
+def versions_differ(a: CellSummary, b: CellSummary) -> bool:
+    """A provider can move a name to a new model, between two cells or within one."""
+    return len({*a["served_models"], *b["served_models"]}) > 1
 
 
 def cell_name(cell: CellSummary) -> str:
     return f"{cell['shots']} {cell['strategy']}" if cell["shots"] else "zero-shot"
 
 
-def shots_found(cell: CellSummary) -> str:
+def shortfall(cell: CellSummary) -> str | None:
+    """How many shots it found, if that was ever fewer than it asked for."""
     used = [count for count in cell["shots_used"] if count is not None]
+    if not used or min(used) >= cell["shots"]:
+        return None
     span = str(min(used)) if min(used) == max(used) else f"{min(used)}-{max(used)}"
     return f"{span} of {cell['shots']} shots"
 

@@ -80,7 +80,10 @@ def rejections(a: Sample, b: Sample, repeats: int, b_has_shots: bool) -> Counter
     differences = a.by_item - b.by_item
     mean, square = differences.mean(1, dtype="d"), (differences**2).mean(1).astype("d")
     lucks = [
-        map(Luck, itertools.repeat(repeats), *(field.tolist() for field in cell[1:]))
+        [
+            Luck(repeats, between, residual, accuracy, cell is a)
+            for between, residual, accuracy in np.column_stack(cell[1:]).tolist()
+        ]
         for cell in drawn
     ]
     trials = zip(mean.tolist(), square.tolist(), zip(*lucks, strict=True), strict=True)

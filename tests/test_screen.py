@@ -47,10 +47,9 @@ def test_the_full_grid_fits_80_by_24_and_ends_in_the_papers_tables(project, serv
     assert any(all(text in frame for text in wanted) for frame in frames)
     scrolled = ["".join(line[x].data for x in range(80)) for line in screen.history.top]
     assert scrolled[0].startswith("table1: gemini · pv2 · 3 repeats")
-    assert (
-        " ".join(scrolled[1].split())
-        == "dataset items zero 10 random 10 iterative 10 easy ordinary"
-    )
+    assert " ".join(scrolled[1].split()) == "dataset zero 10 random 10 iterative 10 easy"
+    assert scrolled[4].startswith("items: 10") and scrolled[4].count("]") == 4
+    assert scrolled[5].startswith("ordinary: ")
     assert scrolled[3].startswith("db(2,20)") and scrolled[3].count("±") == 4
     shown = [*scrolled, *screen.display]
     verdicts = shown[next(at for at, line in enumerate(shown) if line.startswith("Verdicts")) :]

@@ -32,7 +32,7 @@ def report(
     runs: Annotated[list[Path] | None, typer.Argument(metavar="[RUN]...", help=_RUN_HELP)] = None,
     format: Annotated[str | None, option("md|csv|latex", "Print this, and write no file.")] = None,
     table: Annotated[
-        str | None, option("NAME", "With --format: cells, comparisons, mistakes or (csv) items.")
+        str | None, option("NAME", "With --format: cells, comparisons, mistakes, recall, items.")
     ] = None,
     out: Annotated[Path | None, option("DIR", "Where to write. [default: the run's]")] = None,
 ) -> None:
@@ -47,7 +47,7 @@ def report(
     from asyncbench.display.tables import print_tables
 
     folder = formats.page_folder(study, out)
-    print_tables(study.summary)
+    print_tables(study.summary, study.mistakes)
     say(f"Wrote {shown(formats.as_page(study, folder))}")
 
 

@@ -3,14 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from asyncbench.display.text import plural
 from asyncbench.run_files import Row
-from asyncbench.verdicts import cell_name, shots_found
+from asyncbench.verdicts import cell_name, shortfall, versions_differ
 
 Entry = list[str]  # a figure, then the lines that qualify it
-BASELINES = {
+_BASELINES = {
     "ordinary": "the score of flawless arithmetic that ignores the rule",
     "majority": "the score of always giving the commonest label",
 }
@@ -25,31 +25,55 @@ class Sheet:
     legend: str
     words: frozenset[int] = frozenset({0})  # the columns that hold words, not figures
     cells: Sequence[Row] = ()  # those whose accuracies it shows
+    asides: tuple[int, ...] = ()  # the columns that only describe the first
+
+    @property
+    def width(self) -> int:
+        """In characters, with two between columns."""
+        columns = zip(([heading] for heading in self.headings), *self.rows, strict=True)
+        return sum(2 + max(len(line) for entry in each for line in entry) for each in columns) - 2
+
+    def narrowed(self) -> "Sheet":
+        """With the asides as lines of the first column."""
+        kept = [place for place in range(1, len(self.headings)) if place not in self.asides]
+        rows = [
+            [row[0] + [f"{self.headings[at]}: {row[at][0]}" for at in self.asides if row[at]]]
+            + [row[place] for place in kept]
+            for row in self.rows
+        ]
+        headings = [self.headings[place] for place in (0, *kept)]
+        return replace(self, headings=headings, rows=rows, asides=())
 
 
 def accuracy_sheets(cells: list[Row]) -> Iterator[Sheet]:
     """The paper's layout: datasets down, strategies across."""
-    groups: dict[tuple[str | None, str, str], list[Row]] = defaultdict(list)
-    for cell in cells:
-        for grid in cell["grids"]:
-            groups[grid, cell["model"], cell["prompt"]].append(cell)
-    for (grid, _, _), group in groups.items():
+    for grid, group in table_groups(cells):
         strategies = list(dict.fromkeys(cell["strategy"] for cell in group))
         title = f"{grid}: {_title(group[0])}" if grid else _title(group[0])
         for start in range(0, len(strategies), _MOST_COLUMNS):
             shown = strategies[start : start + _MOST_COLUMNS]
-            part = [cell for cell in group if cell["strategy"] in shown]
-            yield _accuracies(title, part)
-            yield from _recalls(title, part)
+            yield _accuracies(title, [cell for cell in group if cell["strategy"] in shown])
+
+
+def table_groups(cells: list[Row]) -> Iterator[tuple[str | None, list[Row]]]:
+    """The cells of each grid, model and prompt."""
+    # Cells come in the order of their first grids, which is the job's.
+    grids: dict[str | None, dict[str, list[Row]]] = {cell["grids"][0]: {} for cell in cells}
+    for cell in cells:
+        for grid in cell["grids"]:
+            grids.setdefault(grid, {}).setdefault(_title(cell), []).append(cell)
+    return ((grid, group) for grid, groups in grids.items() for group in groups.values())
 
 
 def comparison_sheets(summary: Row, *, verdicts: bool) -> Iterator[Sheet]:
     groups: dict[str, list[list[Entry]]] = defaultdict(list)
     for each in summary["comparisons"]:
         a, b = (summary["cells"][each[side]] for side in "ab")
-        difference = [f"{100 * each['difference']:+.1f}", interval(each["ci95"])]
+        gap = "+" * (each["difference"] >= 0) + percent(each["difference"])
+        difference = [gap, interval(each["ci95"])]
         difference += ["these shots only"] * (each["scope"] == "shot set")
         difference += ["shot counts differ"] * each["shots_differ"]
+        difference += ["mixed models"] * versions_differ(a, b)
         names = [[a["dataset"]], [cell_name(a)], [cell_name(b)]]
         row = [*names, difference, [p_value(each["p"])], [p_value(each["p_holm"])]]
         groups[_title(a)].append(row + [[each["verdict"]]] * verdicts)
@@ -68,7 +92,7 @@ def mistake_sheets(cells: list[Row], mistakes: Sequence[Counter[str]]) -> Iterat
 
     groups: dict[str, list[list[Entry]]] = defaultdict(list)
     for cell, counts in zip(cells, mistakes, strict=True):
-        if counts:
+        if counts or cell["rule_matters"]:
             name = [cell_name(cell), *["incomplete"] * (not cell["complete"])]
             figures = [[f"{counts[kind]:,}"] for kind in KINDS]
             groups[_title(cell)].append([[cell["dataset"]], name, *figures, _rule_matters(cell)])
@@ -76,7 +100,8 @@ def mistake_sheets(cells: list[Row], mistakes: Sequence[Counter[str]]) -> Iterat
     kinds = "".join(f"{kind}: {text}. " for kind, text in KINDS.items() if text != kind)
     legend = (
         f"Wrong answers by kind, over all repeats. {kinds}"
-        "rule matters: accuracy in % on just the items whose value the rule changes."
+        "rule matters: accuracy in % on just the items whose value the rule changes, "
+        "with its 95% interval."
     )
     for title, rows in groups.items():
         yield Sheet(f"Mistakes: {title}", headings, rows, legend, frozenset({0, 1}))
@@ -110,11 +135,22 @@ def _accuracies(title: str, cells: list[Row]) -> Sheet:
     headings = ["dataset", "items", *["shots"] * sweep, *names, *baselines]
 
     spread = f", mean ± sd over {repeats} repeats" if repeats > 1 else " from one repeat"
-    legend = [f"Accuracy in %{spread}, with its 95% interval over items."]
-    legend += [f"{name}: {BASELINES[name]}." for name in baselines]
+    legend = [f"Accuracy in %{spread}, with its 95% interval over items.", *footnotes(cells)]
+    asides = (1, *range(len(headings) - len(baselines), len(headings)))
+    return Sheet(title, headings, rows, " ".join(legend), cells=cells, asides=asides)
+
+
+def footnotes(cells: list[Row]) -> Iterator[str]:
+    for name in dict.fromkeys(name for cell in cells for name in baselines_of(cell)):
+        yield f"{name}: {_BASELINES[name]}."
     if not all(cell["complete"] for cell in cells):
-        legend.append("A to B: an incomplete cell, and the range that its accuracy can still take.")
-    return Sheet(title, headings, rows, " ".join(legend), cells=cells)
+        yield "A to B: an incomplete cell, and the range that its accuracy can still take."
+    served: dict[str, set[str]] = defaultdict(set)
+    for cell in cells:
+        served[cell["model"]].update(cell["served_models"])
+    for model, names in served.items():
+        if len(names) > 1:
+            yield f"mixed models: answers for {model} came from {', '.join(sorted(names))}."
 
 
 def baselines_of(cell: Row) -> dict[str, float]:
@@ -123,21 +159,21 @@ def baselines_of(cell: Row) -> dict[str, float]:
     return {name: share for name, share in shares.items() if share is not None}
 
 
-def _recalls(title: str, cells: list[Row]) -> Iterator[Sheet]:
-    by_dataset: dict[str, list[Row]] = defaultdict(list)
+def recall_sheets(cells: list[Row]) -> Iterator[Sheet]:
+    groups: dict[str, list[Row]] = defaultdict(list)
     for cell in cells:
-        recalls = cell.get("labels", {}).get("recall", {}).values()
-        if any(each["recall"] is not None for each in recalls):
-            by_dataset[cell["dataset"]].append(cell)
-    for dataset, own in by_dataset.items():
-        shares = [cell["labels"]["recall"] for cell in own]
-        rows = [
-            [[label], [f"{each['n']:,}"], *([percent(r[label]["recall"])] for r in shares)]
-            for label, each in shares[0].items()
-        ]
-        headings = ["label", "items", *map(cell_name, own)]
-        legend = "The share of each label's items that were answered rightly, in %."
-        yield Sheet(f"Recall: {title} · {dataset}", headings, rows, legend)
+        if cell.get("labels") and cell["complete"]:
+            groups[f"Recall: {_title(cell)} · {cell['dataset']}"].append(cell)
+    legend = "Recall: the share of each label's items that were answered rightly, in %."
+    for title, group in groups.items():
+        for start in range(0, len(group), _MOST_COLUMNS):
+            own = group[start : start + _MOST_COLUMNS]
+            shares = [cell["labels"]["recall"] for cell in own]
+            rows = [
+                [[label], [f"{each['n']:,}"], *([percent(r[label]["recall"])] for r in shares)]
+                for label, each in shares[0].items()
+            ]
+            yield Sheet(title, ["label", "items", *map(cell_name, own)], rows, legend)
 
 
 def cell_entry(cell: Row, usual_repeats: int) -> Entry:
@@ -152,9 +188,8 @@ def cell_entry(cell: Row, usual_repeats: int) -> Entry:
     entry += [f"{counts[s]:,} {s}" for s in ("unparsed", "truncated", "refused") if counts[s]]
     if counts["error"]:
         entry.append(plural(counts["error"], "error"))
-    used = [count for count in cell["shots_used"] if count is not None]
-    if used and min(used) < cell["shots"]:
-        entry += [shots_found(cell), *["= zero-shot"] * (max(used) == 0)]
+    if found := shortfall(cell):
+        entry += [found, *["= zero-shot"] * (set(cell["shots_used"]) == {0})]
     if cell["repeats"] != usual_repeats:
         entry.append(plural(cell["repeats"], "repeat"))
     return entry + ["mixed models"] * (len(cell["served_models"]) > 1)
@@ -162,11 +197,15 @@ def cell_entry(cell: Row, usual_repeats: int) -> Entry:
 
 def _rule_matters(cell: Row) -> Entry:
     part = cell["rule_matters"]
-    return [f"{percent(part['accuracy'])} of {part['n']:,}"] if part else []
+    return [f"{percent(part['accuracy'])} of {part['n']:,}", interval(part["ci95"])] if part else []
 
 
 def percent(share: float) -> str:
-    return f"{100 * share:.1f}"
+    """To one decimal, or more where that would pass for none or all."""
+    for places in range(1, 5):
+        if abs(round(100 * share, places)) not in (0, 100):
+            return f"{100 * share:.{places}f}"
+    return f"{100 * share:z.1f}"
 
 
 def interval(ends: list[float]) -> str:
@@ -175,4 +214,6 @@ def interval(ends: list[float]) -> str:
 
 def p_value(p: float) -> str:
     """Rounded up, so that no p seems to pass a threshold that it missed."""
+    if 0.049 < p < 0.05:
+        return "< 0.050"
     return "< 0.001" if p < 0.001 else f"{math.ceil(round(1000 * p, 9)) / 1000:.3f}"

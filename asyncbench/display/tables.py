@@ -1,6 +1,7 @@
 """A summary as the paper's tables: datasets down, strategies across."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich import box
@@ -8,7 +9,14 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from asyncbench.display.sheets import BASELINES, Entry, Sheet, accuracy_sheets, baselines_of
+from asyncbench.display.sheets import (
+    Entry,
+    Sheet,
+    accuracy_sheets,
+    footnotes,
+    mistake_sheets,
+    recall_sheets,
+)
 from asyncbench.display.text import dollars, plural, printable
 from asyncbench.display.verdicts import verdict_parts
 from asyncbench.verdicts import CellSummary
@@ -32,42 +40,57 @@ def plain_table(first: str, figures: list[str]) -> Table:
     return table
 
 
-def print_tables(summary: dict[str, Any]) -> None:
-    """The tables, then the verdicts."""
-    console = results_console()
-    for part in (*_parts(summary), *verdict_parts(summary)):
+def print_tables(summary: dict[str, Any], mistakes: Sequence[Counter[str]] | None = None) -> None:
+    """The tables, then the verdicts. `report` also has each cell's kinds of mistake."""
+    console, cells = results_console(), summary["cells"][:_MOST_CELLS]
+    parts = [*_tables(accuracy_sheets(cells), console.width), *map(_dim, _legend(cells))]
+    if (count := len(summary["cells"])) > _MOST_CELLS:
+        parts.append(f"These are the first {_MOST_CELLS:,} cells. The report has all {count:,}.")
+    kinds = mistake_sheets(cells, mistakes[:_MOST_CELLS]) if mistakes else ()
+    for sheets in map(list, (recall_sheets(cells), kinds)):
+        if sheets:
+            parts += ["", *_tables(sheets, console.width), _dim(sheets[0].legend)]
+    parts += _suspects(summary.get("suspect_shots", []))
+    for part in (*parts, *verdict_parts(summary, console.width, in_report=mistakes is not None)):
         console.print(part)
 
 
-def _parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
-    for sheet in accuracy_sheets(summary["cells"][:_MOST_CELLS]):
+def _tables(sheets: Iterable[Sheet], width: int) -> Iterator[RenderableType]:
+    for sheet in (each if each.width <= width else each.narrowed() for each in sheets):
         yield Text(printable(_title(sheet)), style="bold")
         table = plain_table(sheet.headings[0], list(map(printable, sheet.headings[1:])))
+        for place in sheet.words:
+            table.columns[place].justify = "left"
         for row in sheet.rows[:_MOST_ROWS]:
             table.add_row(*map(_entry, row))
         yield table
         if (left_out := len(sheet.rows) - _MOST_ROWS) > 0:
             yield f"and {plural(left_out, 'more row')}"
         yield ""
-    if (count := len(summary["cells"])) > _MOST_CELLS:
-        yield f"These are the first {_MOST_CELLS:,} cells. `asyncbench report` has all {count:,}."
-    yield from (Text(line, style="dim") for line in _legend(summary["cells"]))
-    yield from _suspects(summary.get("suspect_shots", []))
+
+
+def _dim(line: str) -> Text:
+    return Text(printable(line), style="dim")
 
 
 def _title(sheet: Sheet) -> str:
     if not sheet.cells:
         return sheet.title
     title = f"{sheet.title} · {plural(max(cell['repeats'] for cell in sheet.cells), 'repeat')}"
+    # A rate, since cells share answers, and a sum would count those twice.
     costs = [cell["cost_usd"] for cell in sheet.cells]
-    is_priced = None not in costs and sum(costs)
-    return f"{title} · test answers {dollars(sum(costs))}" if is_priced else title
+    if None in costs or not sum(costs):
+        return title
+    counts = [cell["counts"] for cell in sheet.cells]
+    answers = sum(sum(each.values()) - each["pending"] - each["error"] for each in counts)
+    return f"{title} · {dollars(1000 * sum(costs) / max(answers, 1))} for 1,000 answers"
 
 
 def _entry(lines: Entry) -> Text:
     entry = Text(printable("".join(lines[:1])))
     for line in lines[1:]:
-        entry.append(f"\n{line}", style="dim" if line.startswith("[") else "yellow")
+        is_warning = not line.startswith("[") and ": " not in line
+        entry.append(f"\n{line}", style="yellow" if is_warning else "dim")
     return entry
 
 
@@ -79,6 +102,8 @@ def _suspects(shots: list[dict[str, Any]]) -> Iterator[RenderableType]:
     for shot in shots[:_MOST_SUSPECTS]:
         question, target = (_brief(shot[part]) for part in ("input", "target"))
         yield Text(printable(f"  {shot['source']}, item {shot['item']}: {question} → {target}"))
+    if len(shots) > _MOST_SUSPECTS:
+        yield f"  and {len(shots) - _MOST_SUSPECTS:,} more, which the report lists"
 
 
 def _brief(text: str) -> str:
@@ -89,16 +114,5 @@ def _brief(text: str) -> str:
 def _legend(cells: list[CellSummary]) -> Iterator[str]:
     spread = ", mean ± sd over repeats" if any(cell["sd"] is not None for cell in cells) else ""
     yield f"Accuracy in %{spread}, with its 95% interval over items."
-    for name in dict.fromkeys(name for cell in cells for name in baselines_of(cell)):
-        yield f"{name}: {BASELINES[name]}."
-    if not all(cell["complete"] for cell in cells):
-        yield "A to B: an incomplete cell, and the range that its accuracy can still take."
-    served: dict[str, set[str]] = {}
-    for cell in cells:
-        served.setdefault(cell["model"], set()).update(cell["served_models"])
-    for model, names in served.items():
-        if len(names) > 1:
-            yield printable(
-                f"mixed models: answers for {model} came from {', '.join(sorted(names))}. "
-                "A new `revision` asks them all afresh."
-            )
+    for note in footnotes(cells):
+        yield note + " A new `revision` asks them all afresh." * note.startswith("mixed models")

@@ -1,5 +1,6 @@
 """A summary's comparisons in words: all of them if they are few, else a tally and the largest."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -19,20 +20,23 @@ _LARGEST = 3
 _OUTCOMES = {"wins": "green", "losses": "red", "undecided": ""}
 
 
-def verdict_parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
+def verdict_parts(
+    summary: dict[str, Any], width: int, *, in_report: bool
+) -> Iterator[RenderableType]:
     cells, comparisons = summary["cells"], summary.get("comparisons")
     if not comparisons:
         return
     yield ""
     if len(comparisons) <= _MOST_VERDICTS:
-        yield from _sentences(cells, comparisons)
+        yield from _sentences(cells, comparisons, width)
     else:
         yield from _tally(cells, comparisons)
         decided = [each for each in comparisons if each["decided"]]
         if largest := sorted(decided, key=lambda each: -abs(each["difference"]))[:_LARGEST]:
             yield Text("\nThe largest gaps:")
-            yield from _sentences(cells, largest)
-        yield Text(f"`asyncbench report` gives all {len(comparisons):,} verdicts.", style="dim")
+            yield from _sentences(cells, largest, width)
+        where = "report.html" if in_report else "`asyncbench report`"
+        yield Text(f"{where} gives all {len(comparisons):,} verdicts.", style="dim")
     yield Text("Gaps are in points of accuracy, with 95% intervals.", style="dim")
 
 
@@ -42,18 +46,23 @@ def _outcome(comparison: Comparison) -> str:
     return "wins" if comparison["difference"] > 0 else "losses"
 
 
-def _sentences(cells: list[CellSummary], comparisons: list[Comparison]) -> Iterator[RenderableType]:
+def _sentences(
+    cells: list[CellSummary], comparisons: list[Comparison], width: int
+) -> Iterator[RenderableType]:
     families: dict[tuple[str, ...], list[Comparison]] = {}
     for each in comparisons:
         families.setdefault(family_of(cells[each["a"]]), []).append(each)
     for family, members in families.items():
         yield Text(printable(" · ".join(family)), style="bold")
-        bullets = Table.grid()  # so that a wrapped line hangs under its own start
-        bullets.add_column(no_wrap=True)
-        bullets.add_column(overflow="fold")
         for each in members:
-            bullets.add_row("  - ", Text(printable(each["verdict"]), _OUTCOMES[_outcome(each)]))
-        yield bullets
+            line = textwrap.fill(
+                printable(each["verdict"]),
+                max(width, 20),
+                initial_indent="  - ",
+                subsequent_indent="    ",
+                break_on_hyphens=False,
+            )
+            yield Text(line, _OUTCOMES[_outcome(each)])
 
 
 def _tally(cells: list[CellSummary], comparisons: list[Comparison]) -> Iterator[RenderableType]:

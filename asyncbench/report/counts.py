@@ -72,9 +72,9 @@ class Count:
         n, repeats = cell["n"], cell["repeats"]
         counts = {status: found[code] for status, code in _CODES.items()} | {"pending": found[0]}
         used = [len(self.shots[each]) if each in self.shots else None for each in range(repeats)]
-        later_fields = {"shot_sets": len(set(self.shots.values())), "rule_matters": None}
+        shot_sets = len(set(self.shots.values()))
         if (counts, used) == (cell["counts"], cell["shots_used"]):
-            return cell | {field: cell.get(field, value) for field, value in later_fields.items()}
+            return cell | {"shot_sets": shot_sets}  # which the first release did not write
 
         # Without its shots on record, a cell could pass for having had more than it did.
         complete = not counts["pending"] and not counts["error"] and None not in used
@@ -83,7 +83,7 @@ class Count:
         shots_cost_holds = used == cell["shots_used"] or cell["kind"] in ("zero", "random")
         return {
             **cell,
-            **later_fields,
+            "shot_sets": shot_sets,
             "shots_used": used,
             "counts": counts,
             "complete": complete,

@@ -12,7 +12,10 @@ from asyncbench.types import Message
 from asyncbench.verdicts import cell_name
 
 FORMATS = ("text", "chat")
-PLACEHOLDER = "{{ input }}"
+_PLACEHOLDERS = {
+    "{{ input }}": "a question",
+    "{{ lettered }}": "its choices, one to a line: `A. first`, `B. second` and so on",
+}
 _MOST_LISTED = 30
 
 
@@ -31,9 +34,7 @@ class FinishedPrompt:
             parts.append(f"only {found} of {cell['shots']} shots")
         if row.get("validation") is not None:
             parts.append(f"{row['validation']:.1%} on validation")
-        plain = not re.search(r"\{[{%#]", _as_rendered(row["question"]).replace(PLACEHOLDER, ""))
-        advice = f"Replace {PLACEHOLDER} with a question." if plain else "The question is in Jinja."
-        return f"{' · '.join(parts)}\n{advice}"
+        return f"{' · '.join(parts)}\n{_advice(_as_rendered(row['question']))}"
 
     def as_chat(self) -> list[dict[str, str]]:
         return chat_messages(self.messages)
@@ -74,7 +75,14 @@ def finished_prompt(study: Study, filters: Filters) -> FinishedPrompt:
 def _as_rendered(template: str) -> str:
     """With Jinja's own changes made, so that a plain replacement fills it in."""
     lines = re.sub(r"\r\n?", "\n", template).removesuffix("\n")
-    return re.sub(r"\{\{\s*input\s*\}\}", PLACEHOLDER, lines)
+    return re.sub(r"\{\{\s*(input|lettered)\s*\}\}", r"{{ \1 }}", lines)
+
+
+def _advice(question: str) -> str:
+    if re.search(r"\{[{%#]", re.sub("|".join(map(re.escape, _PLACEHOLDERS)), "", question)):
+        return "The question is in Jinja."
+    swaps = (f"{name} with {what}" for name, what in _PLACEHOLDERS.items() if name in question)
+    return f"Replace {', and '.join(swaps)}."
 
 
 def _one_cell(study: Study, matching: list[int]) -> int:

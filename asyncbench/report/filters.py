@@ -7,7 +7,7 @@ from typing import Any
 from asyncbench.errors import JobError
 from asyncbench.job.schema import check_name
 from asyncbench.report.counts import STATUSES
-from asyncbench.report.study import Study, asks_for_shots, chain_in_run
+from asyncbench.report.study import Study, asks_for_shots, chain_in_run, is_iterative
 from asyncbench.run_files import FIELDS, Row
 
 _ROW_FIELDS = ("repeat", "item", "status")
@@ -62,7 +62,8 @@ class Filters:
         steps = [
             step
             for step in self._study.chain_steps()
-            if step["shots"] < goals.get(chain_in_run(step), 0)
+            if chain_in_run(step) in goals
+            and (step["shots"] < goals[chain_in_run(step)] or not is_iterative(step))
             and self.admit(_ROW_FIELDS, [step[field] for field in _ROW_FIELDS])
         ]
         steps.sort(key=lambda s: (order[chain_in_run(s)], s["repeat"], s["step"], s["item"]))

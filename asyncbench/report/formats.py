@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
-from asyncbench.display.sheets import Sheet, accuracy_sheets, comparison_sheets, mistake_sheets
+from asyncbench.display.sheets import (
+    Sheet,
+    accuracy_sheets,
+    comparison_sheets,
+    mistake_sheets,
+    recall_sheets,
+)
 from asyncbench.errors import JobError
 from asyncbench.job.schema import check_name
 from asyncbench.report import markup
@@ -13,7 +19,7 @@ from asyncbench.report.study import Study
 from asyncbench.report.tidy import csv_lines
 
 _FORMATS = ("md", "csv", "latex")
-_TABLES = ("cells", "comparisons", "mistakes", "items")
+_TABLES = ("cells", "comparisons", "mistakes", "recall", "items")
 
 
 def check_options(format: str | None, table: str | None, out: object) -> None:
@@ -69,6 +75,8 @@ def page_folder(study: Study, out: Path | None) -> Path:
 def _sheets(study: Study, table: str | None, *, verdicts: bool) -> Iterator[Sheet]:
     if table in (None, "cells"):
         yield from accuracy_sheets(study.cells)
+    if table in (None, "recall"):
+        yield from recall_sheets(study.cells)
     if table in (None, "comparisons"):
         yield from comparison_sheets(study.summary, verdicts=verdicts)
     if table in (None, "mistakes"):

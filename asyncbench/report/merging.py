@@ -6,6 +6,7 @@ from typing import Any
 
 from asyncbench.report.latest import started
 from asyncbench.report.run import Run
+from asyncbench.rules.system import TASKS
 from asyncbench.run_files import Label, Row, label_of
 
 # What a run says about a name. Two runs mean the same by it unless they disagree on a fact.
@@ -16,10 +17,13 @@ _NAMED = {"model": "models", "dataset": "datasets", "prompt": "prompts", "strate
 # These keys say how many items there are or where they lie; the rows tell what they are.
 _NOT_ABOUT_TEST_ITEMS = ("size", "test", "calibration", "train")
 _NOT_ABOUT_SHOTS = ("size",)
+_MARKED = ("correct", "wrong", "unparsed")  # the statuses that a scorer gives
 
 
 def merge(runs: list[Run]) -> tuple[list[tuple[int, int]], list[Names]]:
     """The cells to keep, as (run, place in it), and each run's names."""
+    if len(runs) == 1:
+        return [(0, place) for place in range(len(runs[0].cells))], [{}]
     namer = _Namer(runs)
     names: list[Names] = [{} for _ in runs]
     for run, known in zip(runs, names, strict=True):
@@ -115,8 +119,18 @@ def _cells_by(run: Run, field: str) -> dict[str, list[Row]]:
     return cells
 
 
-def _table_facts(table: Row, left_out: tuple[str, ...] = (), about: Hashable = None) -> Facts:
-    return {(about, key): value for key, value in table.items() if key not in left_out}
+def _settings(table: Row, left_out: tuple[str, ...] = ()) -> Row:
+    """One fact, since a key that is set in one run and unset in another is a difference."""
+    given = ((key, value) for key, value in table.items() if key not in left_out)
+    return {key: value for key, value in given if value is not None and value is not False}
+
+
+def _dataset_settings(run: Run, name: str, left_out: tuple[str, ...]) -> Row:
+    """A judge counts by what it is, whatever it is called."""
+    settings = _settings(run.job["datasets"][name], (*left_out, "scorer_timeout"))
+    if judge := run.job["models"].get(settings.get("judge")):
+        settings["judge"] = judge["request"]
+    return settings
 
 
 def _models(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
@@ -125,9 +139,11 @@ def _models(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
 
 
 def _datasets(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
+    seen = _asked_and_marked(run)
     for name, cells in _cells_by(run, "dataset").items():
         items = run.items[name].digests
-        facts = _table_facts(run.job["datasets"][name], _NOT_ABOUT_TEST_ITEMS)
+        facts = seen[name]
+        facts["settings"] = _dataset_settings(run, name, _NOT_ABOUT_TEST_ITEMS)
         facts["seed"] = run.job["seed"]
         facts.update(items.items())
         if len(items) == cells[0]["n"]:
@@ -135,11 +151,27 @@ def _datasets(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
         yield name, facts
 
 
+def _asked_and_marked(run: Run) -> dict[str, Facts]:
+    """A user's choices, other columns and scorer can be edited without a trace in the job."""
+    seen: dict[str, Facts] = defaultdict(dict)
+    tables = run.job["datasets"]
+    own = {name for name in run.items if tables[name].get("task") not in TASKS}
+    templates = {label_of(row): row.get("question") for row in run.shot_sets}
+    for row in run.results() if own else ():
+        if (dataset := row["dataset"]) in own:
+            facts, item = seen[dataset], row["item"]
+            if template := templates.get(label_of(row)):
+                facts["asked", template, item] = hash(row["question"])
+            if row["status"] in _MARKED and "judge" not in tables[dataset]:  # a judge may waver
+                facts["marked", item, hash(row["reply"])] = row["status"]
+    return seen
+
+
 def _prompts(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
     prompts: dict[str, Facts] = {}
     for name in _cells_by(run, "prompt"):
         table = run.job["prompts"].get(name)
-        prompts[name] = {"built in": table is None, **_table_facts(table or {})}
+        prompts[name] = {"settings": table and _settings(table)}
     for row in run.shot_sets:  # a built-in prompt has no table, and may differ between releases
         if "prefix" in row and not row["chosen"]:
             dataset = names["dataset", row["dataset"]]
@@ -155,10 +187,11 @@ def _strategies(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
             seen[row["strategy"]]["shot", dataset, shot["item"]] = shot["input"], shot["target"]
     for name, cells in _cells_by(run, "strategy").items():
         table = run.job["strategies"].get(name, {})
-        facts = _table_facts(table) | {"kind": cells[0]["kind"], "source": table.get("source")}
+        facts: Facts = {"settings": _settings(table | {"kind": cells[0]["kind"]})}
         for cell in cells:
-            if source := run.job["datasets"].get(cell["source"]):
-                facts |= _table_facts(source, _NOT_ABOUT_SHOTS, names["dataset", cell["dataset"]])
+            if cell["source"] in run.job["datasets"]:
+                source = _dataset_settings(run, cell["source"], _NOT_ABOUT_SHOTS)
+                facts["source", names["dataset", cell["dataset"]]] = source
         yield name, facts | seen[name]
 
 

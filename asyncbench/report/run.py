@@ -9,6 +9,7 @@ from pathlib import Path
 from asyncbench.comparisons import compare
 from asyncbench.errors import JobError
 from asyncbench.report.counts import Count, Items
+from asyncbench.report.subsets import Subsets
 from asyncbench.run_files import Row, damaged, label_of, read_job, read_log, read_summary, scan_log
 from asyncbench.types import Prefix
 
@@ -18,6 +19,7 @@ class Run:
         self.path = path
         self._saved = read_summary(path)
         self.job = read_job(path)
+        self.suspect_shots: list[Row] = self._saved.get("suspect_shots", [])
         self.items: dict[str, Items] = defaultdict(Items)  # by dataset
         self.counts = [
             Count(self._described(cell), self.items[cell["dataset"]])
@@ -32,7 +34,8 @@ class Run:
         for line, row in enumerate(self.shot_sets, 1):
             chosen = tuple(shot["item"] for shot in row["chosen"])
             self._count_of(row, "shots", line).shots[row["repeat"]] = chosen
-        self.cells = [count.recounted() for count in self.counts]
+        self._subsets = Subsets(path, self.job)
+        self.cells = [self._recounted(count) for count in self.counts]
 
     @cached_property
     def summary(self) -> Row:
@@ -62,6 +65,11 @@ class Run:
             row["prefix"]: Prefix(tuple(map(tuple, row["messages"])), row["lead"])
             for row in read_log(self.path, "prefixes")
         }
+
+    def _recounted(self, count: Count) -> Row:
+        cell, saved = count.recounted(), count.cell
+        is_current = "rule_matters" in saved and cell["accuracy"] == saved["accuracy"]
+        return cell if is_current else cell | self._subsets.figures(cell, count)
 
     def _count_of(self, row: Row, log: str, line: int) -> Count:
         count = self._by_label.get(label_of(row))

@@ -8,7 +8,7 @@ from typer import style
 from asyncbench.display.text import plural, printable
 from asyncbench.report.export import chat_messages
 from asyncbench.report.filters import Filters
-from asyncbench.report.study import Study
+from asyncbench.report.study import Study, is_iterative
 from asyncbench.rules.diagnosis import KINDS
 from asyncbench.run_files import Row
 from asyncbench.verdicts import cell_name
@@ -49,6 +49,8 @@ def as_screen(row: Row) -> str:
         parts += [_label("reasoning"), printable(row["reasoning"])]
     if row["reply"] is not None:
         parts += [_label("reply"), _marked(row["reply"], span)]
+    if row.get("judgement"):
+        parts += [_label("judge"), printable(row["judgement"])]
     return "\n".join(parts) + "\n\n"
 
 
@@ -63,7 +65,8 @@ def _explained(study: Study, run: int, row: Row) -> Row:
 
 def _heading(row: Row) -> str:
     if "step" in row:
-        place = [f"chain on {row['source']}", row["prompt"], f"repeat {row['repeat']}"]
+        chain = "chain" if is_iterative(row) else row["kind"]
+        place = [f"{chain} on {row['source']}", row["prompt"], f"repeat {row['repeat']}"]
         place.append(f"step {row['step']}, with {plural(row['shots'], 'shot')}")
     else:
         place = [row["dataset"], row["prompt"], cell_name(row), f"repeat {row['repeat']}"]
@@ -74,6 +77,7 @@ def _outcome(row: Row) -> str:
     if row["status"] == "error":
         return f"error ({row.get('error_kind')}): {row.get('error')}"
     answer = "no answer" if row["answer"] is None else f"answer {row['answer']}"
+    answer = "as judged" if row.get("judgement") else answer
     became_shot = "; became a shot" if row.get("became_shot") else ""
     return f"{row['status']}: {answer}, target {row['target']}{became_shot}"
 

@@ -31,6 +31,7 @@ class Study:
         self._indices: list[dict[Label, int]] = [{} for _ in runs]  # by a run's own names
         for index, cell in enumerate(self.cells):
             self._indices[cell["run"]][label_of(self.counts[index].cell)] = index
+        self._diagnoses: dict[int, Diagnosis] = {}  # the tables and the page both ask
         self._diagnoser = cache(
             lambda run, dataset: diagnoser(self.table_of({"run": run, "dataset": dataset}))
         )
@@ -44,7 +45,22 @@ class Study:
     @property
     def summary(self) -> Row:
         complete = all(cell["complete"] for cell in self.cells)
-        return {"complete": complete, "cells": self.cells, "comparisons": self.comparisons}
+        found = {"comparisons": self.comparisons, "suspect_shots": self.suspect_shots}
+        return {"complete": complete, "cells": self.cells, **found}
+
+    @cached_property
+    def suspect_shots(self) -> list[Row]:
+        """Those of each run, less any that a model got right in another."""
+        found: dict[tuple[str, int], Row] = {}
+        for index, run in enumerate(self.runs):
+            for saved in run.suspect_shots:
+                shot, names = self._renamed(saved, index), self._names[index]
+                models = [names.get(("model", name), name) for name in shot["models"]]
+                found[shot["source"], shot["item"]] = shot | {"models": models}
+        for step in self.chain_steps() if found and len(self.runs) > 1 else ():
+            if step["status"] == "correct":
+                found.pop((step["source"], step["item"]), None)
+        return list(found.values())
 
     def table_of(self, cell: Row) -> Row:
         """The cell's dataset, as its job described it."""
@@ -82,8 +98,12 @@ class Study:
         """Why a row or chain step is wrong; None unless it is, in a dataset with a rule."""
         if row["status"] != "wrong":
             return None
-        diagnose = self._diagnoser(run, row.get("dataset") or row["source"])
-        return diagnose(row["input"], row["reply"], row["answer"]) if diagnose else None
+        if not (diagnose := self._diagnoser(run, row.get("dataset") or row["source"])):
+            return None
+        case = row["input"], row["reply"], row["answer"]
+        if (key := hash((diagnose, case))) not in self._diagnoses:
+            self._diagnoses[key] = diagnose(*case)
+        return self._diagnoses[key]
 
     @cached_property
     def mistakes(self) -> list[Counter[str]]:
@@ -110,8 +130,14 @@ def asks_for_shots(cell: Row) -> bool:
     return cell["kind"] not in ("zero", "random")
 
 
+def is_iterative(cell_or_step: Row) -> bool:
+    """Only then do its steps say which items became shots."""
+    return bool(chain_of(cell_or_step)[-1] == "iterative")
+
+
 def chain_of(cell_or_step: Row) -> Label:
-    return cell_or_step["model"], cell_or_step["prompt"], cell_or_step["source"]
+    kind = cell_or_step.get("kind", "iterative")  # the first release's steps name none
+    return cell_or_step["model"], cell_or_step["prompt"], cell_or_step["source"], kind
 
 
 def chain_in_run(cell_or_step: Row) -> Label:

@@ -1,4 +1,4 @@
-"""A study as CSV: one row for each cell, comparison, kind of mistake or item."""
+"""A study as CSV: one row for each cell, comparison, kind of mistake, label or item."""
 
 import csv
 import re
@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _ITEM_FIELDS = (
     *("repeat", "item", "input", "target", "answer", "status", "reply", "reasoning"),
     *("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens"),
-    *("cost_usd", "seconds", "served_model", "error_kind", "error"),
+    *("cost_usd", "seconds", "served_model", "error_kind", "error", "judgement"),
 )
 
 
@@ -47,7 +47,8 @@ def _cells(study: Study) -> Lines:
     closing = ("ordinary_precedence", "cost_usd", "shots_cost_usd")
     yield [
         *(*FIELDS, *plain, "ci95_low", "ci95_high", *counted, "shots_used_min", "shots_used_max"),
-        *("rule_matters_n", "rule_matters_accuracy", *closing, "served_models", "run"),
+        *("rule_matters_n", "rule_matters_accuracy", "rule_matters_low", "rule_matters_high"),
+        *("majority", *closing, "served_models", "run"),
     ]
     for cell in study.cells:
         used = [count for count in cell["shots_used"] if count is not None]
@@ -58,6 +59,8 @@ def _cells(study: Study) -> Lines:
             *(cell["counts"][status] for status in counted),
             *(min(used, default=None), max(used, default=None)),
             *(rule_matters.get("n"), rule_matters.get("accuracy")),
+            *rule_matters.get("ci95", (None, None)),
+            cell.get("labels", {}).get("majority"),
             *(cell[field] for field in closing),
             " ".join(cell["served_models"]),
             study.runs[cell["run"]].path.resolve().name,
@@ -83,6 +86,13 @@ def _mistakes(study: Study) -> Lines:
             yield [*label_of(cell), cell["complete"], kind, counts[kind]]
 
 
+def _recall(study: Study) -> Lines:
+    yield [*FIELDS, "label", "n", "recall"]
+    for cell in study.cells:
+        for label, each in cell.get("labels", {}).get("recall", {}).items():
+            yield [*label_of(cell), label, each["n"], each["recall"]]
+
+
 def _items(study: Study) -> Lines:
     fields = (*FIELDS, *_ITEM_FIELDS)
     yield list(fields)
@@ -90,4 +100,10 @@ def _items(study: Study) -> Lines:
         yield [row.get(field) for field in fields]
 
 
-_TABLES = {"cells": _cells, "comparisons": _comparisons, "mistakes": _mistakes, "items": _items}
+_TABLES = {
+    "cells": _cells,
+    "comparisons": _comparisons,
+    "mistakes": _mistakes,
+    "recall": _recall,
+    "items": _items,
+}

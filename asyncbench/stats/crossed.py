@@ -19,10 +19,11 @@ class Luck(NamedTuple):
     between: float  # the variance of accuracy over repeats
     residual: float  # of one answer; `between` includes this over the number of items
     accuracy: float
+    is_first: bool  # of the two cells
 
 
 class CrossedTest:
-    """`lucks` has none of the two cells, the first, or both."""
+    """`lucks` has none of the two cells, either, or both."""
 
     def __init__(
         self, n: int, difference: float, mean_square: float, lucks: tuple[Luck, ...]
@@ -35,7 +36,7 @@ class CrossedTest:
         # So, as in Wilson's interval, the luck seen grows with p(1 - p) on the way towards 50%:
         # a gap that is h lower (False) or higher (True) adds slope * h, up to a limit.
         self._slopes, self._most_growth = {False: 0.0, True: 0.0}, 0.0
-        for is_first, (repeats, between, residual, p) in zip((True, False), lucks, strict=False):
+        for repeats, between, residual, p, is_first in lucks:
             weight = repeats - 1 + _PRIOR_WEIGHT
             seen = (repeats - 1) * (between - residual / n)
             luck = max(0.0, seen + _PRIOR_WEIGHT * _PRIOR_LUCK**2 / len(lucks)) / weight

@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 
 
 def measure(a: Marks, b: Marks, drawn: tuple[Marks, ...]) -> Gap:
-    """`drawn` is (), (a,) or (a, b): the cells whose repeats each had a new draw of shots."""
+    """`drawn` has those of `a` and `b` whose repeats each had a new draw of shots."""
     n, scale = a.items, a.repeats * b.repeats
     lead = a.right * b.repeats - b.right * a.repeats
     squares = a.squares * b.repeats**2 + b.squares * a.repeats**2 - 2 * scale * a.dot(b)
@@ -35,7 +35,7 @@ def measure(a: Marks, b: Marks, drawn: tuple[Marks, ...]) -> Gap:
     if a.steady and b.steady and not drawn:
         either, net = squares // scale**2, lead // scale
         discordant = (either + net) // 2, (either - net) // 2
-    lucks = tuple(Luck(cell.repeats, *cell.variances(), cell.accuracy) for cell in drawn)
+    lucks = tuple(Luck(cell.repeats, *cell.variances(), cell.accuracy, cell is a) for cell in drawn)
     return Gap(n, lead / (n * scale), squares / (n * scale**2), lucks, discordant)
 
 

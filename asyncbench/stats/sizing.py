@@ -67,10 +67,11 @@ def _enough(gap: Gap, alpha: float) -> bool:
 
 
 def _with_items(gap: Gap, items: int) -> Gap:
-    lucks = tuple(
-        Luck(repeats, max(0.0, between - residual / gap.items) + residual / items, residual, p)
-        for repeats, between, residual, p in gap.lucks
-    )
+    def resized(luck: Luck) -> Luck:
+        of_shots = max(0.0, luck.between - luck.residual / gap.items)
+        return luck._replace(between=of_shots + luck.residual / items)
+
+    lucks = tuple(map(resized, gap.lucks))
     return gap._replace(items=items, lucks=lucks)
 
 

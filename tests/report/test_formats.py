@@ -92,7 +92,9 @@ def test_mistakes_are_counted_by_kind(project, server):
     misled = sum(str(ordinary(row["input"])) != row["target"] for row in result.rows())
     [row] = table(result, "mistakes")
     assert (row["mistake"], int(row["count"])) == ("ordinary", misled)
-    assert f"| d | zero-shot | {misled} | 0 | 0 | 0 | 0.0 of {misled} |" in result.report("md")
+    assert f"| d | zero-shot | {misled} | 0 | 0 | 0 | 0.0 of {misled}<br>[0.0, " in result.report(
+        "md"
+    )
 
 
 def test_names_stay_text(oddly_named):

@@ -242,3 +242,15 @@ def test_the_keyboard_reaches_an_items_reply(visit, grid):
         page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     assert page.text_content(".reply").startswith("Answer: ")
+
+
+def test_an_item_shows_its_choices_and_its_judge(visit, project, server, no_figures):
+    rows = [{"input": "Pick one", "options": ["no", "yes"], "target": "B"}]
+    project.use_rows(rows, choices="options", judge="j")
+    project.job["models"]["j"] = project.model | {"model": "wise"}
+    server.respond = lambda call: "Agreed.\nVerdict: CORRECT" if call.model == "wise" else "B"
+    page = visit(report(project.run()))
+    open_first(page)
+    passages = page.locator(".passage").all_text_contents()
+    assert "inputPick one\nA. no\nB. yes" in passages
+    assert "judgeAgreed.\nVerdict: CORRECT" in passages

@@ -20,7 +20,7 @@ def cell(strategy, *repeats, **fields):
         **{"model": "m", "dataset": "d", "prompt": "p", "source": "d" if shots else None},
         **{"strategy": strategy, "kind": strategy, "shots": shots, "complete": True},
         **{"n": len(repeats[0]), "shots_used": [shots] * len(repeats)},
-        **{"shot_sets": len(repeats) if shots else 1, **fields},
+        **{"shot_sets": len(repeats) if shots else 1, "served_models": [], **fields},
     }, [bytes(marks) for marks in repeats]
 
 
@@ -185,3 +185,11 @@ def test_a_cells_interval_covers_the_truth():
         for p in np.arange(5, 100, 5) / 100:
             shares.append(binom.pmf(range(n + 1), n, p)[(low <= p) & (p <= high)].sum())
     assert np.mean(shares) >= 0.94 and min(shares) >= 0.90
+
+
+def test_fixed_shots_do_not_beat_random_ones_by_the_luck_of_those():
+    fixed = cell("own", *[first(600, 1000)] * 3, shot_sets=1)
+    (lucky,) = compared(cell("random", *(first(n, 1000) for n in (400, 520, 640))), fixed)
+    (steady,) = compared(cell("random", *(first(n, 1000) for n in (395, 400, 405))), fixed)
+    assert (lucky["decided"], steady["decided"]) == (False, True)
+    assert steady["verdict"].startswith("with this shot set, 10 own beats 10 random")

@@ -4,8 +4,12 @@ import json
 
 import pytest
 
+import asyncbench
+from asyncbench.display.sheets import p_value, percent
 from asyncbench.display.tables import print_tables
+from tests.support.commands import as_if_killed, cli, folder
 from tests.support.project import ROOT
+from tests.support.server import by_habit, right
 
 
 @pytest.fixture
@@ -58,3 +62,35 @@ def test_a_huge_grid_prints_a_bounded_tally(summary, printed):
     assert "m0 random against zero-shot * 0 20 0" in " ".join(verdicts.split())
     assert "36 more rows" in verdicts and "a sharp loss" in verdicts
     assert "`asyncbench report` gives all 1,200" in verdicts and verdicts.count("\n") < 40
+
+
+def test_rounding_never_passes_for_all_none_or_the_threshold():
+    shares = (1, 0.9996, 0.0004, -0.0004, -0.0, 0.5)
+    assert [*map(percent, shares)] == ["100.0", "99.96", "0.04", "-0.04", "0.0", "50.0"]
+    assert [*map(p_value, (0.0495, 0.05))] == ["< 0.050", "0.050"]
+
+
+def test_at_80_columns_intervals_stay_whole_and_lines_are_not_padded(summary, printed, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "dumb")
+    for cell in summary["cells"]:
+        cell["dataset"] = "a-dataset-with-a-rather-long-name"
+    tables, verdicts = printed(summary).split("Accuracy in %")
+    assert "items: 10" in tables and any(line.count("]") == 3 for line in tables.split("\n"))
+    assert "  - with this shot set" in verdicts and " \n" not in verdicts
+
+
+def test_the_cost_is_a_rate_since_cells_share_answers(summary, printed):
+    for cell in summary["cells"]:
+        cell["cost_usd"] = 0.02
+    assert "$2.00 for 1,000 answers" in printed(summary)
+
+
+def test_report_adds_mistakes_and_the_rule_even_for_a_killed_or_flawless_cell(project, server):
+    project.grid.update(strategies=["zero", "random"], shots=2)
+    server.respond = lambda call: right(call) if call.shots else by_habit(call)
+    result = project.run()
+    as_if_killed(folder(result))
+    assert asyncbench.open_run(folder(result)).summary["cells"] == result.summary["cells"]
+    screen = " ".join(cli("report", folder(result)).stdout.split())
+    assert "d zero-shot 6 0 0 0 0.0 of 6" in screen and "d 2 random 0 0 0 0 100.0 of 6" in screen

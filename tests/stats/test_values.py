@@ -72,4 +72,4 @@ def test_sums_over_marks_are_those_of_an_analysis_of_variance(n, repeats, other_
     residuals = a - a.mean(0) - a.mean(1, keepdims=True) + a.mean()
     residual = (residuals**2).sum() / ((n - 1) * (repeats - 1))
     assert gap[:3] == pytest.approx((n, differences.mean(), (differences**2).mean()))
-    assert gap.lucks[0] == pytest.approx((repeats, a.mean(1).var(ddof=1), residual, a.mean()))
+    assert gap.lucks[0][:4] == pytest.approx((repeats, a.mean(1).var(ddof=1), residual, a.mean()))

@@ -46,11 +46,6 @@ def _contents(study: Study) -> dict[str, Any]:
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     in_dollars = effort_plots.in_dollars(cells)
     widest_gap = max((abs(end) for each in study.comparisons for end in each["ci95"]), default=0)
-    suspects = {
-        (shot["source"], shot["input"]): shot
-        for run in study.runs
-        for shot in run.summary.get("suspect_shots", [])
-    }
     return {
         "served": list(dict.fromkeys(name for cell in cells for name in cell["served_models"])),
         "runs": study.runs,
@@ -62,10 +57,10 @@ def _contents(study: Study) -> dict[str, Any]:
         "families": grouped(cells, lambda cell: name_by(cell, "model", "prompt")),
         "paper_models": paper.MODELS,
         "chains": grouped(chains, lambda course: f"{course.model} · {course.prompt}"),
-        "suspects": list(suspects.values()),
+        "suspects": study.suspect_shots,
         "in_dollars": in_dollars,
         "without_cost": sum(effort_plots.effort(cell, in_dollars) is None for cell in cells),
-        "galleries": gallery.draw_all(cells, chains),
+        "galleries": gallery.draw_all(cells, [each for each in chains if each.is_iterative]),
         "items": items,
         "style": Markup(_asset("page.css")),
         "script": Markup(script),

@@ -24,9 +24,9 @@ from asyncbench.report.page.canvas import (
     share_axis,
     whole_numbers,
 )
-from asyncbench.report.page.cells import bounds, grouped, name_by, shortfall, varying
+from asyncbench.report.page.cells import bounds, grouped, name_by, varying
 from asyncbench.run_files import Row
-from asyncbench.verdicts import cell_name
+from asyncbench.verdicts import cell_name, shortfall
 
 _MOST_BANDS = 8
 _CREDIT = "◇ as published in arXiv 2509.01267, for other models and data"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from asyncbench.run_files import Row
-from asyncbench.verdicts import cell_name, shots_found
+from asyncbench.verdicts import cell_name
 
 Key = TypeVar("Key", bound=Hashable)
 Member = TypeVar("Member")
@@ -36,8 +36,3 @@ def bounds(cell: Row) -> tuple[float, float]:
     counts, total = cell["counts"], cell["n"] * cell["repeats"]
     missing = counts["pending"] + counts["error"]
     return counts["correct"] / total, (counts["correct"] + missing) / total
-
-
-def shortfall(cell: Row) -> str | None:
-    used = [count for count in cell["shots_used"] if count is not None]
-    return shots_found(cell) if used and min(used) < cell["shots"] else None

@@ -17,9 +17,10 @@ from asyncbench.report.page.canvas import (
     share_axis,
     whole_numbers,
 )
-from asyncbench.report.page.cells import grouped, name_by, shortfall, varying
+from asyncbench.report.page.cells import grouped, name_by, varying
 from asyncbench.report.page.progress import Course
 from asyncbench.run_files import Row
+from asyncbench.verdicts import shortfall
 
 _CHAIN_COLOURS = (*SERIES[2:], SERIES[1])
 _MOST_LABELS = 12  # more would cover the points
@@ -91,8 +92,9 @@ def _draw_costs(
             points += zip(amounts, cells, strict=True)
         if fields:
             shapes.append(key(name_by(family[0], *fields), marker=marker))
+    sweep = len({cell["shots"] for _, cell in points} - {0}) > 1
     for amount, cell in points if len(points) <= _MOST_LABELS else ():
-        if cell["shots"]:
+        if shortfall(cell) or (sweep and cell["shots"]):
             note, place = shortfall(cell) or f"{cell['shots']} shots", (amount, cell["accuracy"])
             nudged: dict[str, Any] = {"xytext": (-5, 0), "textcoords": "offset points"}
             axes.annotate(note, place, ha="right", va="center", size=7.5, **nudged)

@@ -78,6 +78,7 @@ class Items:
             "question": prompts(row.get("question")),
             "reply": replies(row["reply"]),
             "reasoning": replies(row["reasoning"]),
+            "judgement": replies(row.get("judgement")),
             "note": replies((diagnosis.note if diagnosis else row.get("error")) or None),
         }
         start, end = (diagnosis and diagnosis.span) or (NONE, NONE)

@@ -1,9 +1,11 @@
 """Each chain's course, put together from its steps."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from asyncbench.report.study import Study, chain_of
-from asyncbench.run_files import Row
+from asyncbench.report.study import Study, asks_for_shots, chain_in_run, chain_of, is_iterative
+from asyncbench.run_files import Label, Row
 
 _KEPT_OF_A_SHOT = ("step", "item", "input", "target", "answer", "status")
 
@@ -13,10 +15,15 @@ class Course:
     model: str
     prompt: str
     source: str
+    kind: str
     repeat: int
     steps: int = 0  # items answered
     shots: list[Row] = field(default_factory=list)
     error: str | None = None  # what ended it early
+
+    @property
+    def is_iterative(self) -> bool:
+        return self.kind == "iterative"
 
     def goes_on_with(self, step: Row) -> bool:
         return not self.error and (self.steps, len(self.shots)) == (step["step"], step["shots"])
@@ -25,13 +32,18 @@ class Course:
 def courses(study: Study) -> list[Course]:
     # Chains can share all these names, if their datasets keep different items from them.
     named: dict[tuple[object, ...], list[Course]] = {}
+    asked: Counter[Label] = Counter()  # by other strategies
     for step in study.chain_steps():
-        if step.get("kind", "iterative") != "iterative":
-            continue  # only its steps say which became shots
-        alike = named.setdefault((step["run"], *chain_of(step), step["repeat"]), [])
+        name = (*chain_in_run(step), step["repeat"])
+        if not is_iterative(step):
+            asked[name] += step["status"] != "error"
+            continue
+        alike = named.setdefault(name, [])
         course = next((each for each in alike if each.goes_on_with(step)), None)
         if not course:
-            course = Course(step["model"], step["prompt"], step["source"], step["repeat"])
+            course = Course(
+                step["model"], step["prompt"], step["source"], "iterative", step["repeat"]
+            )
             alike.append(course)
         if step["status"] == "error":
             course.error = step["error"]
@@ -45,6 +57,17 @@ def courses(study: Study) -> list[Course]:
     # In the grid's order, not that in which answers arrived.
     order = {chain: rank for rank, chain in enumerate(dict.fromkeys(map(chain_of, study.cells)))}
     found = [course for alike in named.values() for course in alike]
-    return sorted(
-        found, key=lambda each: (order[each.model, each.prompt, each.source], each.repeat)
-    )
+    found += _of_other_strategies(study, asked)
+    return sorted(found, key=lambda c: (order[c.model, c.prompt, c.source, c.kind], c.repeat))
+
+
+def _of_other_strategies(study: Study, asked: Counter[Label]) -> Iterator[Course]:
+    """Each with the largest set of shots that it chose."""
+    largest: dict[Label, list[Row]] = {}
+    for index, row in study.shot_sets():
+        if asks_for_shots(cell := study.cells[index]) and not is_iterative(cell):
+            name = (*chain_in_run(cell), row["repeat"])
+            largest[name] = max(largest.get(name, []), row["chosen"], key=len)
+    for name, shots in largest.items():
+        _, model, prompt, source, kind, repeat = name
+        yield Course(model, prompt, source, kind, repeat, asked[name], shots)

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from asyncbench.report.page.cells import grouped, name_by, shortfall, varying
+from asyncbench.report.page.cells import grouped, name_by, varying
 from asyncbench.rules.diagnosis import KINDS
 from asyncbench.run_files import Row
-from asyncbench.verdicts import cell_name
+from asyncbench.verdicts import cell_name, shortfall
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from asyncbench.display.sheets import table_groups
 from asyncbench.display.text import plural
 from asyncbench.report.page.cells import grouped
 from asyncbench.run_files import Row
@@ -21,16 +22,7 @@ class Table:
 
 
 def accuracy_tables(cells: list[Row]) -> list[Table]:
-    # Cells come in the order of their first grids, which is the job's.
-    grids: dict[str | None, list[Row]] = {cell["grids"][0]: [] for cell in cells}
-    for cell in cells:
-        for grid in cell["grids"]:
-            grids.setdefault(grid, []).append(cell)
-    return [
-        _table(grid, own)
-        for grid, members in grids.items()
-        for own in grouped(members, lambda cell: (cell["model"], cell["prompt"])).values()
-    ]
+    return [_table(grid, own) for grid, own in table_groups(cells)]
 
 
 def _table(grid: str | None, cells: list[Row]) -> Table:

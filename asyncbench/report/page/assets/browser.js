@@ -73,7 +73,7 @@ class Browser {
     const replies = inReplies ? await texts.replies.find(pattern, goOn) : new Set();
     const test = (row) =>
       [rows.input, rows.target, rows.answer].some((column) => items.has(column[row])) ||
-      [rows.reply, rows.reasoning, rows.note].some((column) => replies.has(column[row]));
+      [rows.reply, rows.reasoning, rows.note, rows.judgement].some((column) => replies.has(column[row]));
     if (turn === this.turn) this.searched = { words, inReplies, test };
     return test;
   }

@@ -49,8 +49,8 @@ async function promptOf(data, row) {
 
 async function answerOf(data, row) {
   const { rows } = data;
-  const [reply, reasoning, note] = await Promise.all(
-    ["reply", "reasoning", "note"].map((column) => textOf(data, "replies", column, row)),
+  const [reply, reasoning, note, judgement] = await Promise.all(
+    ["reply", "reasoning", "note", "judgement"].map((column) => textOf(data, "replies", column, row)),
   );
   const answer = await textOf(data, "items", "answer", row);
   const kind = data.kinds[rows.kind[row]];
@@ -66,10 +66,17 @@ async function answerOf(data, row) {
     note === null ? null : element("p", "note", note),
     reply === null ? null : passage("reply", "reply", ...marked(reply, rows.start[row], rows.end[row])),
     answer === null ? null : passage("answer read", "", answer),
+    judgement === null ? null : passage("judge", "", judgement),
     reasoning === null ? null : fold("Reasoning", () => [element("pre", "reasoning", reasoning)]),
     fold("Exact prompt", () => promptOf(data, row)),
     element("p", "muted small", tokens.join(" · ")),
   );
+}
+
+// A target such as "B" means nothing without the choices, which follow the input in the question.
+async function withChoices(data, row, input) {
+  const question = await textOf(data, "prompts", "question", row);
+  return typeof question === "string" && question.startsWith(input) ? question : input;
 }
 
 // `rows` is one row, or the two rows of a comparison.
@@ -96,7 +103,7 @@ async function entry(data, rows) {
     element("span", "about", about.filter(Boolean).join(" · ")),
   );
   return folded("entry", summary, async () => [
-    element("div", "sides", passage("input", "", input), passage("target", "", target)),
+    element("div", "sides", passage("input", "", await withChoices(data, last, input)), passage("target", "", target)),
     element("div", "sides", ...(await Promise.all(rows.map((row) => answerOf(data, row))))),
   ]);
 }
