@@ -41,6 +41,8 @@ def report(
 
     formats.check_options(format, table, out)
     study = _study(runs or [None])
+    for line in study.renamings():
+        say(line)
     if format:
         _print_exactly(formats.as_text(study, format, table))
         return

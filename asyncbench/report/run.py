@@ -39,12 +39,10 @@ class Run:
 
     @cached_property
     def summary(self) -> Row:
-        saved = self._saved
-        comparisons = saved.get("comparisons") if self.cells == saved["cells"] else None
-        return saved | {
+        return self._saved | {
             "complete": all(cell["complete"] for cell in self.cells),
             "cells": self.cells,
-            "comparisons": comparisons or compare(self.cells, [c.marks() for c in self.counts]),
+            "comparisons": compare(self.cells, [count.marks() for count in self.counts]),
         }
 
     def results(self) -> Iterator[Row]:

@@ -38,8 +38,6 @@ class Study:
 
     @cached_property
     def comparisons(self) -> list[Row]:
-        if len(self.runs) == 1:
-            return list(self.runs[0].summary["comparisons"])
         return compare(self.cells, [count.marks() for count in self.counts])
 
     @property
@@ -61,6 +59,12 @@ class Study:
             if step["status"] == "correct":
                 found.pop((step["source"], step["item"]), None)
         return list(found.values())
+
+    def renamings(self) -> Iterator[str]:
+        """What each name with a suffix stands for."""
+        for run, names in zip(self.runs, self._names, strict=True):
+            for (field, name), called in names.items():
+                yield f"{called} is the {field} {name} of {run.path.resolve().name}."
 
     def table_of(self, cell: Row) -> Row:
         """The cell's dataset, as its job described it."""

@@ -3,7 +3,8 @@
 import pytest
 
 from asyncbench.report.study import load_study
-from tests.support.commands import folder, printed, rewrite
+from tests.support.commands import cli, folder, printed, rewrite
+from tests.support.pages import edit_json, report
 from tests.support.server import right, wrong
 
 
@@ -121,3 +122,18 @@ def test_a_suffix_does_not_take_a_name_that_is_in_use(project, server):
         "m (2)": 1,
         "m (2)'": 0,
     }
+
+
+def test_a_suffix_is_explained(project):
+    first = project.run()
+    project.model["temperature"] = 0.5
+    second = project.run()
+    note = f"m (2) is the model m of {folder(second).name}."
+    assert note in cli("report", folder(first), folder(second), "--format", "csv").stderr
+    assert note in report(first, second).read_text("utf-8")
+
+
+def test_verdicts_come_from_the_rows_for_one_run_as_for_several(project):
+    result = project.run()
+    edit_json(folder(result) / "summary.json", lambda saved: saved["comparisons"][0].clear())
+    assert together(result).comparisons == result.summary["comparisons"]

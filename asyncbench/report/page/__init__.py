@@ -49,6 +49,7 @@ def _contents(study: Study) -> dict[str, Any]:
     return {
         "served": list(dict.fromkeys(name for cell in cells for name in cell["served_models"])),
         "runs": study.runs,
+        "renamings": list(study.renamings()),
         "cells": cells,
         "comparisons": study.comparisons,
         "contests": sections.contests(cells, study.comparisons),
