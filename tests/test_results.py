@@ -133,5 +133,5 @@ async def test_both_python_calls_work_inside_a_running_loop(project):
 
 
 def test_a_misspelt_python_option_is_refused(project):
-    with pytest.raises(TypeError, match="limt"):
+    with pytest.raises(asyncbench.JobError, match="Did you mean 'limit'"):
         project.run(limt=1)
