@@ -42,7 +42,7 @@ def _compare_family(
         if cells[a]["complete"] and cells[b]["complete"] and cells[a]["n"] == cells[b]["n"]:
             with_shots = [index for index in (a, b) if cells[index]["kind"] != "zero"]
             drawn = tuple(summed(index) for index in with_shots if cells[index]["shot_sets"] > 1)
-            gaps[a, b] = measure(summed(a), summed(b), drawn)
+            gaps[a, b] = measure(summed(a), summed(b), drawn, cells[a].get("effective_n"))
     findings = [judge(gap) for gap in gaps.values()]
     # Over the planned family, so that finishing a partial run withdraws no claim.
     adjusted = holm([finding.p for finding in findings], len(planned))

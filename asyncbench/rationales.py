@@ -25,14 +25,16 @@ class RationaleWriter:
         """`ask` takes an item, and text to add to its question."""
         self._ask = ask
         self._show = show
-        self._written: dict[int, str] = {}
+        self._written: dict[tuple[int, str], str] = {}
 
     async def explain(self, shots: Shots) -> Shots:
         for shot in shots:
-            if not shot.rationale and shot.index not in self._written:
-                self._written[shot.index] = await self._write(shot)
+            if not shot.rationale and (shot.index, shot.input) not in self._written:
+                self._written[shot.index, shot.input] = await self._write(shot)
         return tuple(
-            shot if shot.rationale else replace(shot, rationale=self._written[shot.index])
+            shot
+            if shot.rationale
+            else replace(shot, rationale=self._written[shot.index, shot.input])
             for shot in shots
         )
 

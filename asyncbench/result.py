@@ -48,7 +48,9 @@ class Result:
         return formats.as_page(self._study(), Path(out) if out else None)
 
     @overload
-    def export(self, format: Literal["text"] = "text", **cell: Unpack[CellChoice]) -> str: ...
+    def export(
+        self, format: Literal["text", "shots"] = "text", **cell: Unpack[CellChoice]
+    ) -> str: ...
     @overload
     def export(
         self, format: Literal["chat"], **cell: Unpack[CellChoice]
@@ -64,7 +66,7 @@ class Result:
         study = self._study()
         wanted = {option: [value] for option, value in cell.items() if value is not None}
         prompt = finished_prompt(study, Filters(study, wanted))
-        return prompt.as_chat() if format == "chat" else prompt.as_text()
+        return getattr(prompt, f"as_{format}")()
 
     def __repr__(self) -> str:
         state = "complete" if self.summary["complete"] else "incomplete"

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import statistics
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from asyncbench.job.resolved import Cell
 from asyncbench.ledger import Ledger
 from asyncbench.run_files import FORMAT
 from asyncbench.stats import wilson
+from asyncbench.stats.subsets import by_label, where_rule_matters
 from asyncbench.strategies import BASELINES
 from asyncbench.suspects import suspect_shots
 from asyncbench.tally import Tally
@@ -28,6 +28,7 @@ class Summariser:
         self._ordinary = {
             dataset: dataset.ordinary_marks(items) for dataset, items in test_items.items()
         }
+        self._sizes = {data: data.effective_size(items) for data, items in test_items.items()}
         self._labels = {dataset: dataset.labels(items) for dataset, items in test_items.items()}
 
     def summarise(
@@ -63,14 +64,14 @@ class Summariser:
         """Most cells of a large grid have not changed since the last summary."""
         state = (tally.pending, tally.shots_used.count(None))
         if cell not in self._known or self._known[cell][0] != state:
-            figures = _figures(cell, tally, self._ordinary[cell.dataset])
+            figures = _figures(cell, tally, self._sizes[cell.dataset], self._ordinary[cell.dataset])
             if labels := self._labels[cell.dataset]:
-                figures["labels"] = _by_label(labels, tally)
+                figures["labels"] = by_label([] if tally.missing else tally.marks, labels)
             self._known[cell] = state, figures
         return self._known[cell][1]
 
 
-def _figures(cell: Cell, tally: Tally, ordinary: bytes | None) -> dict[str, Any]:
+def _figures(cell: Cell, tally: Tally, effective_n: int, ordinary: bytes | None) -> dict[str, Any]:
     n, complete = len(cell.items), not tally.missing
     accuracy = tally.counts["correct"] / tally.total
     accuracies = [marks.count(1) / n for marks in tally.marks]
@@ -83,41 +84,22 @@ def _figures(cell: Cell, tally: Tally, ordinary: bytes | None) -> dict[str, Any]
         "shots_used": tally.shots_used,
         "shot_sets": len(tally.shot_sets),
         "n": n,
+        "effective_n": effective_n,
         "repeats": len(accuracies),
         "counts": {**tally.counts, "pending": tally.pending},
         "complete": complete,
         "accuracy": accuracy if complete else None,
         "sd": statistics.stdev(accuracies) if complete and len(accuracies) > 1 else None,
         # The item is the unit: repeats ask the same items again, so they do not narrow it.
-        "ci95": list(wilson(accuracy, n)) if complete else None,
+        "ci95": list(wilson(accuracy, effective_n)) if complete else None,
         "cost_usd": _dollars(tally.cost_usd),
         "shots_cost_usd": _dollars(tally.shots_cost_usd),
         "ordinary_precedence": ordinary.count(1) / n if ordinary else None,
-        "rule_matters": _where_rule_matters(tally, ordinary) if ordinary and complete else None,
+        "rule_matters": where_rule_matters(tally.marks, ordinary)
+        if ordinary and complete
+        else None,
         "served_models": sorted(tally.served_models),
     }
-
-
-def _where_rule_matters(tally: Tally, ordinary: bytes) -> dict[str, Any] | None:
-    if not (n := ordinary.count(0)):
-        return None
-    matters = ~int.from_bytes(ordinary)
-    right = sum((int.from_bytes(marks) & matters).bit_count() for marks in tally.marks)
-    accuracy = right / (n * len(tally.marks))
-    return {"n": n, "accuracy": accuracy, "ci95": list(wilson(accuracy, n))}
-
-
-def _by_label(labels: list[str], tally: Tally) -> dict[str, Any]:
-    """The score of always giving the commonest label, and each label's recall."""
-    counts, complete = Counter(labels), not tally.missing
-    right: Counter[str] = Counter()
-    for marks in tally.marks if complete else ():
-        right.update(itertools.compress(labels, marks))
-    recall = {
-        label: {"n": n, "recall": right[label] / (n * len(tally.marks)) if complete else None}
-        for label, n in sorted(counts.items())
-    }
-    return {"majority": max(counts.values()) / len(labels), "recall": recall}
 
 
 def _dollars(amount: float | None) -> float | None:

@@ -9,6 +9,7 @@ from asyncbench.stats.sizing import Size, size_needed
 
 CellSummary = dict[str, Any]
 _TINY = 0.01  # a gap below one point is not worth sizing a run for
+_CLOSE = 15  # points; a wider interval is no finding
 
 
 def verdict(
@@ -60,8 +61,7 @@ def _claim(comparison: dict[str, Any], a: str, b: str, gap: Gap, family: int) ->
         needed = size_needed(gap, ALPHA / family)
         remedy = f"; about {_amounts(needed)} would settle it" if needed else ""
         return f"{lead}, which passes alone but not as one of {family:,} comparisons{remedy}"
-    if abs(gap.difference) < _TINY:
-        reach = 100 * max(-low, high)
+    if abs(gap.difference) < _TINY and (reach := 100 * max(-low, high)) <= _CLOSE:
         bound = math.ceil(reach) if reach > 1 else math.ceil(10 * reach) / 10
         return f"no gap found: {a} is within {_with_unit(f'{bound:g}')} of {b}"
     size, *ends = _points(gap.difference, low, high)

@@ -92,7 +92,7 @@ def test_a_run_ends_with_verdicts(project, server, repeats, opening):
     out = project.cli("run", "--repeats", repeats).stdout
     verdicts = out[out.index("m · d · pv1") :]
     assert f"- {opening}2 random beats zero-shot by 100 points" in verdicts
-    assert "no gap found: 2 iterative is within" in verdicts
+    assert "to tell 2 iterative from 2 random (0 points" in verdicts
     assert "iterative had 1 of 2 shots" in verdicts
 
 

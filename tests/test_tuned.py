@@ -155,3 +155,27 @@ def test_a_bad_strategy_is_named(project, table, message):
     project.job["strategies"]["best"] = table
     with pytest.raises(JobError, match=message):
         project.run()
+
+
+def test_an_exported_set_gives_the_same_prompts_as_a_fixed_strategy(project):
+    project.job["repeats"] = 2
+    tuned = project.run()
+    best = max(log(tuned, "shots"), key=lambda row: (row["validation"], -row["repeat"]))
+    (project.folder / "shots.jsonl").write_text(project.cli("export", "--format", "shots").stdout)
+    project.job["strategies"]["best"] = {"kind": "fixed", "file": "shots.jsonl"}
+    fixed = project.run()
+    assert {row["prefix"] for row in fixed.rows()} == {best["prefix"]}
+    assert sent(fixed) == 20
+
+
+def test_the_report_shows_the_race_under_the_model_that_ran_it(project):
+    project.job["models"]["cheap"] = project.model | {"model": "cheap"}
+    project.job["strategies"]["best"]["chosen_by"] = "cheap"
+    project.job["strategies"]["own"] = {"kind": "iterative", "chosen_by": "cheap"}
+    project.grid["strategies"].append("own")
+    result = project.run()
+    page = " ".join(result.report().read_text().split())
+    (row,) = (row for row in log(result, "shots") if "race" in row)
+    assert " → ".join(f"{right}/{asked}" for right, asked in row["race"][0]["rounds"]) in page
+    assert "cheap · pv1 <span" in page
+    assert "cheap" in project.cli("show", "--chains", "--strategy", "own").stdout

@@ -60,7 +60,7 @@ class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
 class Database(diskcache.Cache):  # type: ignore[misc]
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, PATIENCE, _BytesOnly, **_SETTINGS)
-        self._execute = self._con.cursor().execute  # so only this thread may use it
+        self._execute = self._con.execute  # so only this thread may use it
 
     # Nothing here expires or is evicted, so these two take half the time of `get` and `add`.
     def look_up(self, key: bytes) -> bytes | None:

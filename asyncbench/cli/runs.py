@@ -91,7 +91,9 @@ def show(
 @app.command()
 def export(
     run: RunArgument = None,
-    format: Annotated[str, option("text|chat", "chat is a JSON array of messages.")] = "text",
+    format: Annotated[
+        str, option("text|chat|shots", "chat is JSON messages; shots is for a fixed strategy.")
+    ] = "text",
     model: Models = None,
     dataset: Datasets = None,
     prompt: Prompts = None,
@@ -113,8 +115,16 @@ def export(
     names = {"model": model, "dataset": dataset, "prompt": prompt, "strategy": strategy}
     numbers = {"shots": shots, "repeat": None if repeat is None else [repeat]}
     finished = finished_prompt(study, Filters(study, {**names, **numbers}))
-    say(finished.description)
-    text = json.dumps(finished.as_chat(), indent=2) if format == "chat" else finished.as_text()
+    if format == "shots":
+        advice, text = (
+            'Name this as the `file` of a strategy of kind = "fixed".',
+            finished.as_shots(),
+        )
+    elif format == "chat":
+        advice, text = finished.advice, json.dumps(finished.as_chat(), indent=2)
+    else:
+        advice, text = finished.advice, finished.as_text()
+    say(f"{finished.description}\n{advice}")
     _print_exactly([printable(text) if sys.stdout.isatty() else text, "\n"])
 
 

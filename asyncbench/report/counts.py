@@ -80,7 +80,7 @@ class Count:
         complete = not counts["pending"] and not counts["error"] and None not in used
         accuracy = counts["correct"] / (n * repeats)
         accuracies = [codes.count(_CODES["correct"]) / n for codes in self._codes]
-        shots_cost_holds = used == cell["shots_used"] or cell["kind"] in ("zero", "random")
+        shots_cost_holds = used == cell["shots_used"] or cell["kind"] in ("zero", "random", "fixed")
         return {
             **cell,
             "shot_sets": shot_sets,
@@ -89,7 +89,7 @@ class Count:
             "complete": complete,
             "accuracy": accuracy if complete else None,
             "sd": statistics.stdev(accuracies) if complete and repeats > 1 else None,
-            "ci95": list(wilson(accuracy, n)) if complete else None,
+            "ci95": list(wilson(accuracy, cell.get("effective_n") or n)) if complete else None,
             "cost_usd": self._cost_usd and round(self._cost_usd, 9),
             "shots_cost_usd": cell["shots_cost_usd"] if shots_cost_holds else None,
             "served_models": sorted(self._served_models),

@@ -1,5 +1,6 @@
 """A cell's finished prompt, for use in another program."""
 
+import json
 import re
 import shlex
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from asyncbench.run_files import FIELDS, Row
 from asyncbench.types import Message
 from asyncbench.verdicts import cell_name
 
-FORMATS = ("text", "chat")
+FORMATS = ("text", "chat", "shots")
 _PLACEHOLDERS = {
     "{{ input }}": "a question",
     "{{ lettered }}": "its choices, one to a line: `A. first`, `B. second` and so on",
@@ -33,11 +34,19 @@ class FinishedPrompt:
         if (found := len(row["chosen"])) < cell["shots"]:
             parts.append(f"only {found} of {cell['shots']} shots")
         if row.get("validation") is not None:
-            parts.append(f"{row['validation']:.1%} on validation")
-        return f"{' · '.join(parts)}\n{_advice(_as_rendered(row['question']))}"
+            parts.append("chosen on validation")
+        return " · ".join(parts)
+
+    @property
+    def advice(self) -> str:
+        return _advice(_as_rendered(self.shot_set["question"]))
 
     def as_chat(self) -> list[dict[str, str]]:
         return chat_messages(self.messages)
+
+    def as_shots(self) -> str:
+        """A line for each, as the strategy `fixed` reads them."""
+        return "\n".join(json.dumps(shot) for shot in self.shot_set["chosen"])
 
     def as_text(self) -> str:
         """Roles are named only where the text would otherwise not show who speaks."""

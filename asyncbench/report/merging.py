@@ -57,6 +57,8 @@ def renamed(row: Row, names: Names) -> Row:
     new = {field: names.get((field, row[field]), row[field]) for field in _NAMED if field in row}
     if source := row.get("source"):
         new["source"] = names.get(("dataset", source), source)
+    if chooser := row.get("chosen_by"):
+        new["chosen_by"] = names.get(("model", chooser), chooser)
     return row | new
 
 
@@ -184,10 +186,13 @@ def _strategies(run: Run, names: Names) -> Iterator[tuple[str, Facts]]:
     for row in run.shot_sets:  # the file that shots come from may have been edited
         dataset = names["dataset", row["dataset"]]
         for shot in row["chosen"]:
-            seen[row["strategy"]]["shot", dataset, shot["item"]] = shot["input"], shot["target"]
+            if "race" not in row:  # whose shots may be from several datasets
+                seen[row["strategy"]]["shot", dataset, shot["item"]] = shot["input"], shot["target"]
     for name, cells in _cells_by(run, "strategy").items():
         table = run.job["strategies"].get(name, {})
         facts: Facts = {"settings": _settings(table | {"kind": cells[0]["kind"]})}
+        if chooser := run.job["models"].get(table.get("chosen_by")):
+            facts["chosen by"] = chooser["request"]
         for cell in cells:
             if cell["source"] in run.job["datasets"]:
                 source = _dataset_settings(run, cell["source"], _NOT_ABOUT_SHOTS)

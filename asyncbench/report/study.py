@@ -131,7 +131,7 @@ class Study:
 
 
 def asks_for_shots(cell: Row) -> bool:
-    return cell["kind"] not in ("zero", "random")
+    return cell["kind"] not in ("zero", "random", "fixed")
 
 
 def is_iterative(cell_or_step: Row) -> bool:
@@ -141,7 +141,8 @@ def is_iterative(cell_or_step: Row) -> bool:
 
 def chain_of(cell_or_step: Row) -> Label:
     kind = cell_or_step.get("kind", "iterative")  # the first release's steps name none
-    return cell_or_step["model"], cell_or_step["prompt"], cell_or_step["source"], kind
+    model = cell_or_step.get("chosen_by") or cell_or_step["model"]
+    return model, cell_or_step["prompt"], cell_or_step["source"], kind
 
 
 def chain_in_run(cell_or_step: Row) -> Label:

@@ -1,7 +1,7 @@
 """Intervals and tests. Pure, and on the standard library alone, since every run imports them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from asyncbench.stats.distributions import Z95
 
@@ -12,6 +12,11 @@ def wilson(accuracy: float, items: int) -> tuple[float, float]:
     centre = (accuracy + spread / 2) / (1 + spread)
     half = math.sqrt(spread * accuracy * (1 - accuracy) + spread**2 / 4) / (1 + spread)
     return (centre - half if accuracy > 0 else 0.0), (centre + half if accuracy < 1 else 1.0)
+
+
+def effective_size(copies: Collection[int]) -> int:
+    """Kish's: how many distinct items would tell as much as these, each asked so many times."""
+    return round(sum(copies) ** 2 / sum(count * count for count in copies))
 
 
 def holm(ps: Sequence[float], family: int) -> list[float]:

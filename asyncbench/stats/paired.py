@@ -26,17 +26,18 @@ class Finding(NamedTuple):
     p: float
 
 
-def measure(a: Marks, b: Marks, drawn: tuple[Marks, ...]) -> Gap:
+def measure(a: Marks, b: Marks, drawn: tuple[Marks, ...], effective_n: int | None = None) -> Gap:
     """`drawn` has those of `a` and `b` whose repeats each had a new draw of shots."""
     n, scale = a.items, a.repeats * b.repeats
     lead = a.right * b.repeats - b.right * a.repeats
     squares = a.squares * b.repeats**2 + b.squares * a.repeats**2 - 2 * scale * a.dot(b)
-    discordant = None
+    discordant, evidence = None, effective_n or n
     if a.steady and b.steady and not drawn:
         either, net = squares // scale**2, lead // scale
-        discordant = (either + net) // 2, (either - net) // 2
+        wins, losses = ((either + lean) // 2 * evidence / n for lean in (net, -net))
+        discordant = round(wins), min(round(losses), evidence - round(wins))
     lucks = tuple(Luck(cell.repeats, *cell.variances(), cell.accuracy, cell is a) for cell in drawn)
-    return Gap(n, lead / (n * scale), squares / (n * scale**2), lucks, discordant)
+    return Gap(evidence, lead / (n * scale), squares / (n * scale**2), lucks, discordant)
 
 
 @lru_cache(maxsize=4096)

@@ -64,6 +64,7 @@ class Tuned:
             left -= sum(each.asked for each in ranked) + fee * len(entrants) * (not generation)
         winner = ranked[0]
         calibration.findings.update(
+            calls=self.calls - left,
             validation=winner.right / winner.asked if winner.asked else None,
             race=[
                 {"generation": n, "origin": e.origin, "shots": len(e.shots), "rounds": e.rounds}

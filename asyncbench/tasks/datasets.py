@@ -1,7 +1,7 @@
 """A dataset: test items, and a pool of calibration items that shots come from."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from asyncbench.errors import JobError
 from asyncbench.hashing import shuffled_order
 from asyncbench.packed import PackedItems
+from asyncbench.stats import effective_size
 from asyncbench.tasks.rule_task import RuleTask
 from asyncbench.tasks.task import Task
 from asyncbench.types import Item, Model
@@ -85,6 +86,13 @@ class Dataset:
             return None
         evaluate = self.task.rules.ordinary.evaluate
         return bytes(str(evaluate(item.input)) == item.target for item in items)
+
+    def effective_size(self, items: Sequence[Item]) -> int:
+        """Rows that ask one question share one reply, so they count as less than fresh items."""
+        if isinstance(self.task, RuleTask):
+            return len(items)  # its expressions are distinct
+        content = self.task.content
+        return effective_size(Counter(hash(content(item)) for item in items).values())
 
     def labels(self, items: Sequence[Item]) -> list[str] | None:
         """Each item's label; None unless the task is to choose one."""

@@ -187,3 +187,31 @@ def test_a_bad_key_is_named(project, keys, message):
     project.dataset |= keys
     with pytest.raises(JobError, match=message):
         project.run()
+
+
+def test_copies_of_a_question_add_no_evidence(project, server):
+    server.respond = lambda call: right(call) if shown(call) or asked(call) < 4 else "Answer: 0"
+    project.use_rows(ROWS[20:], "train.jsonl")
+    project.grid |= {"strategies": ["zero", "random"], "shots": 1}
+    found = []
+    for copies in (1, 5):
+        project.use_rows(ROWS[:8] * copies, train="train.jsonl")
+        summary = project.run().summary
+        assert summary["cells"][0]["n"] == 8 * copies
+        found.append(([cell["ci95"] for cell in summary["cells"]], summary["comparisons"]))
+    assert found[0] == found[1]
+
+
+def test_exported_shots_keep_their_choices_and_rationales(project, server):
+    rows = [
+        {"input": f"Pick {n}", "options": ["no", "yes"], "target": "yes", "rationale": f"As {n}."}
+        for n in range(8)
+    ]
+    server.respond = lambda call: "B"
+    project.use_rows(rows, calibration=3)
+    project.grid |= {"strategies": "random", "shots": 2}
+    (project.folder / "shots.jsonl").write_text(project.run().export("shots"))
+    project.job["strategies"] = {"mine": {"kind": "fixed", "file": "shots.jsonl"}}
+    project.grid["strategies"] = "mine"
+    result = project.run()
+    assert (result.summary["complete"], sent(result)) == (True, 0)

@@ -130,7 +130,8 @@ def test_a_judged_row_shows_what_the_judge_said(project):
     assert "They agree." in result.report("csv", table="items")
 
 
-def test_an_export_says_what_stands_for_the_choices(project):
+def test_an_export_says_what_stands_for_the_choices(project, server):
+    server.respond = lambda call: "Answer: A"
     use_choices(project, "no")
     assert "{{ lettered }} with its choices" in cli("export", folder(project.run())).stderr
 

@@ -102,7 +102,7 @@ def test_a_partial_run_keeps_the_planned_family():
         (
             cell("iterative", first(9, 9), first(9, 9), shots_used=[3, 10]),
             cell("random", first(9, 9), first(9, 9)),
-            r"no gap found: .*; iterative had 3-10 of 10 shots",
+            r"too little data .*; iterative had 3-10 of 10 shots",
         ),
     ],
 )

@@ -20,6 +20,7 @@ class Course:
     steps: int = 0  # items answered
     shots: list[Row] = field(default_factory=list)
     error: str | None = None  # what ended it early
+    race: list[Row] = field(default_factory=list)
 
     @property
     def is_iterative(self) -> bool:
@@ -62,12 +63,14 @@ def courses(study: Study) -> list[Course]:
 
 
 def _of_other_strategies(study: Study, asked: Counter[Label]) -> Iterator[Course]:
-    """Each with the largest set of shots that it chose."""
-    largest: dict[Label, list[Row]] = {}
+    """Each with the largest set of shots that it chose; but every search on its own."""
+    largest: dict[tuple[Label, object], Row] = {}
     for index, row in study.shot_sets():
         if asks_for_shots(cell := study.cells[index]) and not is_iterative(cell):
-            name = (*chain_in_run(cell), row["repeat"])
-            largest[name] = max(largest.get(name, []), row["chosen"], key=len)
-    for name, shots in largest.items():
-        _, model, prompt, source, kind, repeat = name
-        yield Course(model, prompt, source, kind, repeat, asked[name], shots)
+            search = "race" in row and (cell["strategy"], cell["shots"])
+            name = (*chain_in_run(cell), row["repeat"]), search
+            largest[name] = max(largest.get(name, row), row, key=lambda each: len(each["chosen"]))
+    for (chain, _), row in largest.items():
+        _, model, prompt, source, kind, repeat = chain
+        steps, race = row.get("calls", asked[chain]), row.get("race", [])
+        yield Course(model, prompt, source, kind, repeat, steps, row["chosen"], race=race)
