@@ -102,11 +102,11 @@ class _Asker:
 
     async def ask(self, item: Item, shots: Shots = ()) -> Outcome:
         shots, prompt = await self.explained(shots), self._cell.prompt
-        self.latest = shots
-        prefix = self._prefix if shots == self.fitted else prompt.prefix(shots)
-        request = prompt.request(self._chain.model, prefix, item, self._chain.repeat)
+        if shots != self.latest:
+            self.latest, self._prefix = shots, prompt.prefix(shots)
+        request = prompt.request(self._chain.model, self._prefix, item, self._chain.repeat)
         outcome = await self._answer(request, item, is_step=True)
-        self.fitted, self._prefix = shots, prefix
+        self.fitted = shots
         self._chain.steps += 1
         return outcome
 
@@ -130,8 +130,7 @@ class _Asker:
         if error := outcome.response.error:
             raise Outgrown if error.kind == "context" else NoAnswer
         chain.cost_usd = add_cost(chain.cost_usd, outcome.response.cost_usd)
-        is_own = self._cell.kind != "tuned"  # a search also asks other datasets' items
-        if counts and is_own and outcome.status in ("correct", "wrong"):
+        if counts and outcome.status in ("correct", "wrong"):
             (chain.wrong if outcome.is_miss else chain.right).add(item.index)
         return outcome
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from asyncbench.stats import holm
+from asyncbench.stats import Repeated, holm
 from asyncbench.stats.distributions import ALPHA
 from asyncbench.stats.marks import Marks
 from asyncbench.stats.paired import Gap, judge, measure
@@ -12,17 +12,22 @@ from asyncbench.verdicts import CellSummary, fixed_shots, verdict
 
 
 def compare(
-    cells: list[CellSummary], marks: Sequence[Sequence[bytes | bytearray]]
+    cells: list[CellSummary],
+    marks: Sequence[Sequence[bytes | bytearray]],
+    repeated: Sequence[Repeated],
 ) -> list[dict[str, Any]]:
     """Each strategy against zero-shot, and against equally many random shots.
 
     `marks[i]` has a `bytes` for each repeat of `cells[i]`, with 1 for each item that was right,
-    in the same order throughout a dataset. It is read only for complete cells.
+    in the same order throughout a dataset. It is read only for complete cells. `repeated[i]`
+    has positions in that order.
     """
     families: dict[tuple[str, str, str], dict[int, CellSummary]] = {}
     for index, cell in enumerate(cells):
         families.setdefault(family_of(cell), {})[index] = cell
-    return [each for family in families.values() for each in _compare_family(family, marks)]
+    return [
+        each for family in families.values() for each in _compare_family(family, marks, repeated)
+    ]
 
 
 def family_of(cell: CellSummary) -> tuple[str, str, str]:
@@ -30,7 +35,9 @@ def family_of(cell: CellSummary) -> tuple[str, str, str]:
 
 
 def _compare_family(
-    cells: dict[int, CellSummary], marks: Sequence[Sequence[bytes | bytearray]]
+    cells: dict[int, CellSummary],
+    marks: Sequence[Sequence[bytes | bytearray]],
+    repeated: Sequence[Repeated],
 ) -> Iterator[dict[str, Any]]:
     @cache
     def summed(index: int) -> Marks:
@@ -42,7 +49,7 @@ def _compare_family(
         if cells[a]["complete"] and cells[b]["complete"] and cells[a]["n"] == cells[b]["n"]:
             with_shots = [index for index in (a, b) if cells[index]["kind"] != "zero"]
             drawn = tuple(summed(index) for index in with_shots if cells[index]["shot_sets"] > 1)
-            gaps[a, b] = measure(summed(a), summed(b), drawn, cells[a].get("effective_n"))
+            gaps[a, b] = measure(summed(a), summed(b), drawn, repeated[a])
     findings = [judge(gap) for gap in gaps.values()]
     # Over the planned family, so that finishing a partial run withdraws no claim.
     adjusted = holm([finding.p for finding in findings], len(planned))

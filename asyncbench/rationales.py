@@ -1,5 +1,6 @@
 """Worked solutions written by the model, for shots whose data has only an answer."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable
 
@@ -25,18 +26,17 @@ class RationaleWriter:
         """`ask` takes an item, and text to add to its question."""
         self._ask = ask
         self._show = show
-        self._written: dict[tuple[int, str], str] = {}
+        self._written: dict[tuple[int, str], asyncio.Task[str]] = {}
 
     async def explain(self, shots: Shots) -> Shots:
-        for shot in shots:
-            if not shot.rationale and (shot.index, shot.input) not in self._written:
-                self._written[shot.index, shot.input] = await self._write(shot)
-        return tuple(
-            shot
-            if shot.rationale
-            else replace(shot, rationale=self._written[shot.index, shot.input])
-            for shot in shots
-        )
+        return tuple([await self._explained(shot) for shot in shots])
+
+    async def _explained(self, shot: Item) -> Item:
+        if shot.rationale:
+            return shot
+        if (name := (shot.index, shot.input)) not in self._written:  # a race asks many at once
+            self._written[name] = asyncio.create_task(self._write(shot))
+        return replace(shot, rationale=await self._written[name])
 
     async def _write(self, item: Item) -> str:
         for hint in ("", _HINT.format(ending=self._show(item))):

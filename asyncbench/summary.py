@@ -11,9 +11,8 @@ from asyncbench.comparisons import compare
 from asyncbench.job.resolved import Cell
 from asyncbench.ledger import Ledger
 from asyncbench.run_files import FORMAT
-from asyncbench.stats import wilson
+from asyncbench.stats import effective_size, wilson
 from asyncbench.stats.subsets import by_label, where_rule_matters
-from asyncbench.strategies import BASELINES
 from asyncbench.suspects import suspect_shots
 from asyncbench.tally import Tally
 
@@ -28,7 +27,6 @@ class Summariser:
         self._ordinary = {
             dataset: dataset.ordinary_marks(items) for dataset, items in test_items.items()
         }
-        self._sizes = {data: data.effective_size(items) for data, items in test_items.items()}
         self._labels = {dataset: dataset.labels(items) for dataset, items in test_items.items()}
 
     def summarise(
@@ -38,6 +36,7 @@ class Summariser:
         ledger = self._ledger
         cells = list(itertools.starmap(self._cell, self._tallies.items()))
         marks = [tally.marks for tally in self._tallies.values()]
+        repeated = [cell.repeated for cell in self._tallies]
         traffic = ledger.traffic.values()
         return {
             "format": FORMAT,
@@ -56,7 +55,7 @@ class Summariser:
             "maybe_billed": ledger.maybe_billed,
             "failures": [dataclasses.asdict(failure) for failure in ledger.failures.values()],
             "cells": cells,
-            "comparisons": compare(cells, marks) if final else [],
+            "comparisons": compare(cells, marks, repeated) if final else [],
             "suspect_shots": suspect_shots(self._chains) if final else [],
         }
 
@@ -64,22 +63,23 @@ class Summariser:
         """Most cells of a large grid have not changed since the last summary."""
         state = (tally.pending, tally.shots_used.count(None))
         if cell not in self._known or self._known[cell][0] != state:
-            figures = _figures(cell, tally, self._sizes[cell.dataset], self._ordinary[cell.dataset])
+            figures = _figures(cell, tally, self._ordinary[cell.dataset])
             if labels := self._labels[cell.dataset]:
                 figures["labels"] = by_label([] if tally.missing else tally.marks, labels)
             self._known[cell] = state, figures
         return self._known[cell][1]
 
 
-def _figures(cell: Cell, tally: Tally, effective_n: int, ordinary: bytes | None) -> dict[str, Any]:
+def _figures(cell: Cell, tally: Tally, ordinary: bytes | None) -> dict[str, Any]:
     n, complete = len(cell.items), not tally.missing
+    effective_n = effective_size(n, cell.repeated)
     accuracy = tally.counts["correct"] / tally.total
     accuracies = [marks.count(1) / n for marks in tally.marks]
     return {
         **cell.label(),
         "kind": cell.kind,
         "source": cell.source.name if cell.source else None,
-        "chosen_by": None if cell.kind in BASELINES else cell.chooser.name,
+        "chosen_by": cell.chooser.name if cell.asks_for_shots else None,
         "grids": cell.grids,
         "shots_used": tally.shots_used,
         "shot_sets": len(tally.shot_sets),

@@ -15,6 +15,8 @@ def suspect_shots(chains: list[Chain]) -> list[dict[str, Any]]:
     """
     by_source: dict[Dataset, list[Chain]] = defaultdict(list)
     for chain in chains:
+        if chain.cells[0].kind == "tuned":
+            continue  # its items may be from several datasets
         if (source := chain.cells[0].source) and not isinstance(source.task, RuleTask):
             by_source[source].append(chain)
     found = []

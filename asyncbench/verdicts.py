@@ -1,6 +1,7 @@
 """A comparison in one sentence."""
 
 import math
+import re
 from typing import Any
 
 from asyncbench.stats.distributions import ALPHA
@@ -18,6 +19,8 @@ def verdict(
     if b["kind"] == "zero" and not any(a["shots_used"]) and not gap.difference:
         return f"{cell_name(a)} found no shots, so it is zero-shot"
     sentence = _claim(comparison, cell_name(a), cell_name(b), gap, family)
+    if gap.items < a["n"]:
+        sentence = re.sub(r"(few|\d) items", r"\1 distinct questions", sentence)
     if fixed := fixed_shots(a, b):
         sets = sum(any(cell["shots_used"]) for cell in fixed)
         sentence = f"with {'these shot sets' if sets > 1 else 'this shot set'}, {sentence}"

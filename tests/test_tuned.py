@@ -101,7 +101,7 @@ def test_a_set_that_outgrows_the_context_loses(project, server):
     assert scores(project.run(offline=True)) == scores(result)
 
 
-@pytest.mark.parametrize(("calibration", "calls"), [(1, 20), (3, 50), (12, 200), (200, 2000)])
+@pytest.mark.parametrize(("calibration", "calls"), [(1, 30), (3, 50), (12, 200), (200, 2000)])
 def test_any_pool_and_any_allowance_give_a_result(project, calibration, calls):
     project.dataset["calibration"] = calibration
     project.job["strategies"]["best"]["calls"] = calls
@@ -135,7 +135,8 @@ def test_a_file_of_shots_is_checked_against_the_test_set_and_the_rules(project, 
     project.grid["strategies"] = "best"
     result = project.run()
     assert "1 shot(s) are test items of d" in capsys.readouterr().err
-    assert [cell["shots"] for cell in result.summary["cells"]] == [2, 3]
+    assert [cell["shots"] for cell in result.summary["cells"]] == [2, 4]
+    assert result.summary["cells"][1]["shots_used"] == [3]
     assert [shot["target"] for shot in log(result, "shots")[1]["chosen"]] == ["9", "8", "10"]
     file.write_text('\n{"input": "1 + 2 * 3", "target": "7"}')
     with pytest.raises(JobError, match=r"shots.jsonl, line 2: its target is 7, but .* 9"):
@@ -146,6 +147,7 @@ def test_a_file_of_shots_is_checked_against_the_test_set_and_the_rules(project, 
     ("table", "message"),
     [
         ({"kind": "random", "calls": 50}, '`calls` is for kind = "tuned"'),
+        ({"kind": "tuned", "calls": 10}, "at least 30"),
         ({"kind": "fixed"}, "come from `file`"),
         ({"kind": "tuned", "sources": ["dd"]}, "unknown dataset 'dd'"),
         ({"kind": "tuned", "chosen_by": "x"}, "unknown model 'x'"),

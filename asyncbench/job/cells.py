@@ -1,7 +1,7 @@
 """From the names of cells to cells, with their datasets, prompts and strategies built once."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from asyncbench.job.resolved import Cell
 from asyncbench.job.schema import JobFile, StrategyTable, judge_of, place
 from asyncbench.strategies import STRATEGIES, Strategy
 from asyncbench.tasks.datasets import Dataset, Pool
-from asyncbench.types import Item, Model
+from asyncbench.tasks.prompts import Prompt
+from asyncbench.types import Model
 
 _USUAL_CALLS = 1000
 
@@ -31,28 +32,34 @@ def models_needed(file: JobFile, names: Collection[CellName]) -> list[str]:
 
 class CellBuilder:
     def __init__(
-        self, file: JobFile, models: dict[str, Model], folder: Path, notices: list[str]
+        self,
+        file: JobFile,
+        models: dict[str, Model],
+        limit: int | None,
+        folder: Path,
+        notices: list[str],
     ) -> None:
         self._file, self._models, self._folder, self._notices = file, models, folder, notices
         makers = prompt_makers(file.prompts)
         # Chains are shared between cells that have the very same prompt, strategy and source.
         self._prompt = cache(lambda name, task: makers[name](task))
         self._dataset = cache(self._build_dataset)
+        self._items = cache(lambda name: self._dataset(name).test[:limit])
+        self._repeated = cache(lambda name: self._dataset(name).repeated(self._items(name)))
         self._given = cache(self._read_shots)
         self._own = cache(self._load_strategy)
         self._excluded = cache(lambda tested, source: _overlap(tested, source, notices))
 
-    def build(self, names: dict[CellName, list[str | None]], limit: int | None) -> list[Cell]:
-        test_items = cache(lambda name: self._dataset(name).test[:limit])
+    def build(self, names: dict[CellName, list[str | None]]) -> list[Cell]:
         cells: dict[object, Cell] = {}
         for name, grids in names.items():
-            cell = self._cell(name, grids, test_items(name.dataset))
+            cell = self._cell(name, grids)
             if (first := cells.setdefault(name._replace(shots=cell.shots), cell)) is not cell:
                 first.grids.extend(grid for grid in grids if grid not in first.grids)
         _try_templates([cell for cell in cells.values() if cell.prompt.name in self._file.prompts])
         return list(cells.values())
 
-    def _cell(self, name: CellName, grids: list[str | None], items: Sequence[Item]) -> Cell:
+    def _cell(self, name: CellName, grids: list[str | None]) -> Cell:
         tested, kind = self._dataset(name.dataset), kind_of(self._file, name.strategy)
         table = self._file.strategies.get(name.strategy) or StrategyTable(kind)
         sources = [self._dataset(each) for each in dict.fromkeys(sources_of(table))] or [tested]
@@ -61,11 +68,7 @@ class CellBuilder:
             source = self._given(name.strategy, tested)
             shots = min(shots, source.pool.most)
         elif kind == "tuned":
-            from asyncbench.strategies.tuned import Source, Tuned
-
-            # It validates on the tested dataset's own calibration items.
-            pools = tuple(Source(each, self._excluded(tested, each)) for each in sources)
-            source, choose = tested, Tuned(table.calls or _USUAL_CALLS, shots, tested, pools)
+            source, choose = tested, self._search(name, table, tested, sources)
         return Cell(
             model=self._models[name.model],
             dataset=tested,
@@ -77,9 +80,29 @@ class CellBuilder:
             chooser=self._models[table.chosen_by or name.model],
             source=None if kind == "zero" else source,
             excluded=frozenset() if kind == "zero" else self._excluded(tested, source),
-            items=items,
+            items=self._items(name.dataset),
+            repeated=self._repeated(name.dataset),
             grids=grids,
         )
+
+    def _search(
+        self, name: CellName, table: StrategyTable, tested: Dataset, sources: list[Dataset]
+    ) -> Strategy:
+        from asyncbench.strategies.tuned import Source, Tuned
+
+        where = place("strategies", name.strategy)
+        if not tested.pool.most:
+            raise JobError(
+                f"{where} validates on calibration items of {tested.name}, which has none. "
+                "Give it `calibration = N` or a `train` file"
+            )
+        pools = tuple(Source(each, self._excluded(tested, each)) for each in sources)
+        search = Tuned(table.calls or _USUAL_CALLS, name.shots, tested, pools)
+        if search.calls < search.least_calls:
+            raise JobError(f"{where}: a race needs `calls` of at least {search.least_calls:,}")
+        for each in sources if name.prompt in self._file.prompts else ():
+            _try_shots(self._prompt(name.prompt, tested.task), each)
+        return search
 
     def _build_dataset(self, name: str) -> Dataset:
         table = self._file.datasets[name]
@@ -93,10 +116,10 @@ class CellBuilder:
 
         try:
             path = beside(self._folder, self._file.strategies[strategy].file or "")
-            shots = read_shots(path, tested, self._notices)
+            shots, listed = read_shots(path, tested, self._notices)
         except JobError as error:
             raise JobError(f"{place('strategies', strategy)}: {error}") from None
-        return Dataset(tested.name, tested.task, (), Pool(shots, len(shots)))
+        return Dataset(tested.name, tested.task, (), Pool(shots, listed))
 
     def _load_strategy(self, name: str) -> Strategy:
         from asyncbench.strategies.own import own_strategy
@@ -136,4 +159,8 @@ def _try_templates(cells: list[Cell]) -> None:
             prompt.question(item)
     for prompt, source in dict.fromkeys((c.prompt, c.source) for c in cells):
         if source:
-            prompt.prefix(tuple(itertools.islice(source.pool, 1000)))
+            _try_shots(prompt, source)
+
+
+def _try_shots(prompt: Prompt, source: Dataset) -> None:
+    prompt.prefix(tuple(itertools.islice(source.pool, 1000)))

@@ -27,6 +27,10 @@ def describe(
         "datasets": {name: _dataset(table) for name, table in file.datasets.items()},
         "prompts": msgspec.to_builtins(file.prompts),
         "strategies": msgspec.to_builtins(file.strategies, enc_hook=name_of),
+        "repeated": {
+            name: [[cell.items[position].index for position in group] for group in cell.repeated]
+            for name, cell in {cell.dataset.name: cell for cell in cells if cell.repeated}.items()
+        },
         "cells": [cell.label() for cell in cells],
     }
 

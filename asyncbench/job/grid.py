@@ -66,6 +66,8 @@ def _check_strategy(name: str, table: StrategyTable, file: JobFile) -> None:
         raise JobError(f"{where}: give `source` or `sources`, not both")
     for source in sources_of(table):
         check_name(source, file.datasets, "dataset", f"{where} source")
+    if table.chosen_by and kind in ("zero", "fixed"):
+        raise JobError(f"{where}: `chosen_by` is for a strategy that asks a model")
     if table.chosen_by:
         check_name(table.chosen_by, file.models, "model", f"{where} chosen_by")
 

@@ -44,7 +44,7 @@ def load_job(source: JobSource, options: Options) -> Job:
             if local:
                 weights[name] = local
         notices: list[str] = []
-        cells = CellBuilder(file, models, path.parent, notices).build(names, options.limit)
+        cells = CellBuilder(file, models, options.limit, path.parent, notices).build(names)
         cache_folder, out = _folders(file, path.parent, options)
     used = {model.provider.name: model.provider for model in models.values()}
     budget = file.budget if options.budget is None else options.budget

@@ -7,7 +7,8 @@ from typing import Any
 
 from asyncbench.local.weights import Weights
 from asyncbench.money.prices import Tariff
-from asyncbench.strategies import Strategy
+from asyncbench.stats import Repeated
+from asyncbench.strategies import BASELINES, Strategy
 from asyncbench.tasks.datasets import Dataset
 from asyncbench.tasks.prompts import Prompt
 from asyncbench.types import Item, Model, Provider
@@ -28,7 +29,12 @@ class Cell:
     source: Dataset | None  # where shots come from
     excluded: frozenset[int]  # the source's items that are this dataset's test items
     items: Sequence[Item]  # the test items, after --limit
+    repeated: Repeated
     grids: list[str | None]
+
+    @property
+    def asks_for_shots(self) -> bool:
+        return self.kind not in BASELINES or bool(self.source and self.source.write_rationales)
 
     def label(self) -> dict[str, Any]:
         return {

@@ -116,7 +116,7 @@ class StrategyTable(Struct):
     kind: Any  # a name, "FILE.py:NAME" or a function
     source: Text | None = None
     chosen_by: Text | None = None
-    calls: Annotated[int, Meta(ge=20, le=100_000)] | None = None
+    calls: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     sources: Names | None = None
     file: Text | None = None
 

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
+from asyncbench.comparisons import compare
 from asyncbench.money.prices import add_cost
 from asyncbench.run_files import Row
-from asyncbench.stats import wilson
+from asyncbench.stats import Repeated, wilson
 from asyncbench.types import Status
 
 STATUSES: tuple[str, ...] = get_args(Status)
@@ -22,6 +23,7 @@ class Items:
     def __init__(self) -> None:
         self.positions: dict[int, int] = {}
         self.digests: dict[int, int] = {}
+        self.repeated: list[list[int]] = []  # the items of each question that several ask
 
     def position(self, row: Row) -> int:
         if (item := row["item"]) not in self.positions:
@@ -66,6 +68,13 @@ class Count:
         order = [position for _, position in sorted(self._items.positions.items())]
         return [bytes(map(each.translate(_RIGHT_ONLY).__getitem__, order)) for each in self._codes]
 
+    def repeated(self) -> Repeated:
+        """Positions in `marks`."""
+        if not (groups := self._items.repeated) or len(self._items.positions) < self.cell["n"]:
+            return ()
+        rank = {item: place for place, item in enumerate(sorted(self._items.positions))}
+        return [[rank[item] for item in group] for group in groups]
+
     def recounted(self) -> Row:
         """The summary's cell, brought up to date with the logs."""
         cell, found = self.cell, Counter(b"".join(self._codes))
@@ -94,3 +103,7 @@ class Count:
             "shots_cost_usd": cell["shots_cost_usd"] if shots_cost_holds else None,
             "served_models": sorted(self._served_models),
         }
+
+
+def comparisons_of(cells: list[Row], counts: list[Count]) -> list[Row]:
+    return compare(cells, [each.marks() for each in counts], [each.repeated() for each in counts])

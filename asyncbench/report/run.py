@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from asyncbench.comparisons import compare
 from asyncbench.errors import JobError
-from asyncbench.report.counts import Count, Items
+from asyncbench.report.counts import Count, Items, comparisons_of
 from asyncbench.report.subsets import Subsets
 from asyncbench.run_files import Row, damaged, label_of, read_job, read_log, read_summary, scan_log
 from asyncbench.types import Prefix
@@ -21,6 +20,8 @@ class Run:
         self.job = read_job(path)
         self.suspect_shots: list[Row] = self._saved.get("suspect_shots", [])
         self.items: dict[str, Items] = defaultdict(Items)  # by dataset
+        for name, groups in self.job.get("repeated", {}).items():
+            self.items[name].repeated = groups
         self.counts = [
             Count(self._described(cell), self.items[cell["dataset"]])
             for cell in self._saved["cells"]
@@ -42,7 +43,7 @@ class Run:
         return self._saved | {
             "complete": all(cell["complete"] for cell in self.cells),
             "cells": self.cells,
-            "comparisons": compare(self.cells, [count.marks() for count in self.counts]),
+            "comparisons": comparisons_of(self.cells, self.counts),
         }
 
     def results(self) -> Iterator[Row]:

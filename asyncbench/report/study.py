@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 
-from asyncbench.comparisons import compare
+from asyncbench.report.counts import comparisons_of
 from asyncbench.report.merging import grids_of, merge, renamed, renamed_job
 from asyncbench.report.run import Run
 from asyncbench.rules.diagnosis import Diagnosis, diagnoser
@@ -38,7 +38,7 @@ class Study:
 
     @cached_property
     def comparisons(self) -> list[Row]:
-        return compare(self.cells, [count.marks() for count in self.counts])
+        return comparisons_of(self.cells, self.counts)
 
     @property
     def summary(self) -> Row:
@@ -56,7 +56,7 @@ class Study:
                 models = [names.get(("model", name), name) for name in shot["models"]]
                 found[shot["source"], shot["item"]] = shot | {"models": models}
         for step in self.chain_steps() if found and len(self.runs) > 1 else ():
-            if step["status"] == "correct":
+            if step["status"] == "correct" and step.get("kind") != "tuned":
                 found.pop((step["source"], step["item"]), None)
         return list(found.values())
 

@@ -1,9 +1,11 @@
 """Intervals and tests. Pure, and on the standard library alone, since every run imports them."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from asyncbench.stats.distributions import Z95
+
+Repeated = Sequence[Sequence[int]]  # for each question that several items ask, their positions
 
 
 def wilson(accuracy: float, items: int) -> tuple[float, float]:
@@ -14,9 +16,9 @@ def wilson(accuracy: float, items: int) -> tuple[float, float]:
     return (centre - half if accuracy > 0 else 0.0), (centre + half if accuracy < 1 else 1.0)
 
 
-def effective_size(copies: Collection[int]) -> int:
-    """Kish's: how many distinct items would tell as much as these, each asked so many times."""
-    return round(sum(copies) ** 2 / sum(count * count for count in copies))
+def effective_size(items: int, repeated: Repeated) -> int:
+    """Kish's: how many distinct items would tell as much as these."""
+    return round(items**2 / (items + sum(len(group) * (len(group) - 1) for group in repeated)))
 
 
 def holm(ps: Sequence[float], family: int) -> list[float]:

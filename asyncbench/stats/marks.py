@@ -8,6 +8,7 @@ class Marks:
     """One cell: for each repeat, a byte for each item, 1 where the answer was right."""
 
     def __init__(self, repeats: Sequence[bytes | bytearray]) -> None:
+        self._marks = repeats
         self.items, self.repeats = len(repeats[0]), len(repeats)
         self.totals = [marks.count(1) for marks in repeats]
         self.right = sum(self.totals)
@@ -20,6 +21,9 @@ class Marks:
             for place, digit in enumerate(self._digits):
                 self._digits[place], carry = digit ^ carry, digit & carry
         self.squares = self.dot(self)
+
+    def share_at(self, position: int) -> float:
+        return sum(marks[position] for marks in self._marks) / self.repeats
 
     def dot(self, other: "Marks") -> int:
         """The sum over items of one cell's count of right answers times the other's."""

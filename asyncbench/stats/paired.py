@@ -4,6 +4,7 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
+from asyncbench.stats import Repeated
 from asyncbench.stats.crossed import CrossedTest, Luck
 from asyncbench.stats.distributions import ALPHA, Z95, boundary, sign_test
 from asyncbench.stats.marks import Marks
@@ -26,18 +27,29 @@ class Finding(NamedTuple):
     p: float
 
 
-def measure(a: Marks, b: Marks, drawn: tuple[Marks, ...], effective_n: int | None = None) -> Gap:
+def measure(a: Marks, b: Marks, drawn: tuple[Marks, ...], repeated: Repeated = ()) -> Gap:
     """`drawn` has those of `a` and `b` whose repeats each had a new draw of shots."""
     n, scale = a.items, a.repeats * b.repeats
     lead = a.right * b.repeats - b.right * a.repeats
     squares = a.squares * b.repeats**2 + b.squares * a.repeats**2 - 2 * scale * a.dot(b)
-    discordant, evidence = None, effective_n or n
-    if a.steady and b.steady and not drawn:
+    discordant = None
+    if a.steady and b.steady and not drawn and not repeated:
         either, net = squares // scale**2, lead // scale
-        wins, losses = ((either + lean) // 2 * evidence / n for lean in (net, -net))
-        discordant = round(wins), min(round(losses), evidence - round(wins))
+        discordant = (either + net) // 2, (either - net) // 2
     lucks = tuple(Luck(cell.repeats, *cell.variances(), cell.accuracy, cell is a) for cell in drawn)
-    return Gap(evidence, lead / (n * scale), squares / (n * scale**2), lucks, discordant)
+    gap = Gap(n, lead / (n * scale), squares / (n * scale**2), lucks, discordant)
+    return _by_question(gap, a, b, repeated) if repeated else gap
+
+
+def _by_question(gap: Gap, a: Marks, b: Marks, repeated: Repeated) -> Gap:
+    """With the distinct question as the unit, since its copies are right or wrong together."""
+    spread = gap.items * (gap.mean_square - gap.difference**2)
+    for group in repeated:
+        deviations = [a.share_at(place) - b.share_at(place) - gap.difference for place in group]
+        spread += sum(deviations) ** 2 - sum(each**2 for each in deviations)
+    questions = gap.items - sum(len(group) - 1 for group in repeated)
+    mean_square = gap.difference**2 + max(spread, 0) * questions / gap.items**2
+    return gap._replace(items=questions, mean_square=mean_square)
 
 
 @lru_cache(maxsize=4096)

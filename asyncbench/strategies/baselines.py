@@ -11,7 +11,7 @@ async def no_shots(ask: Ask, calibration: Calibration) -> AsyncGenerator[Shots, 
 
 
 async def as_given(ask: Ask, calibration: Calibration) -> AsyncGenerator[Shots, None]:
-    yield tuple(item for item in calibration.pool if item.index not in calibration.excluded)
+    yield tuple(calibration.pool)
 
 
 async def draw_at_random(ask: Ask, calibration: Calibration) -> AsyncGenerator[Shots, None]:

@@ -33,9 +33,13 @@ def rounds_for(entrants: int) -> int:
     return math.ceil(math.log2(entrants))
 
 
-def most_entrants(calls: int, entry_fee: int = 0) -> int:
+def calls_for(entrants: int, entry_fee: int) -> int:
+    return entrants * (rounds_for(entrants) * _FIRST_ITEMS + entry_fee)
+
+
+def most_entrants(calls: int, entry_fee: int) -> int:
     count = 2
-    while (count + 1) * (rounds_for(count + 1) * _FIRST_ITEMS + entry_fee) <= calls:
+    while calls_for(count + 1, entry_fee) <= calls:
         count += 1
     return count
 

@@ -1,17 +1,17 @@
 """A search for shots: many candidate sets, raced on validation items."""
 
 import itertools
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from asyncbench.errors import Outgrown
-from asyncbench.hashing import shuffled_order
+from asyncbench.hashing import stable_hash
 from asyncbench.strategies.calibration import Calibration
 from asyncbench.strategies.iterative import from_mistakes_in
-from asyncbench.strategies.race import Entrant, all_of, most_entrants, race
-from asyncbench.tasks.datasets import Dataset
-from asyncbench.types import Ask, Item, Shots
+from asyncbench.strategies.race import Entrant, all_of, calls_for, most_entrants, race
+from asyncbench.tasks.datasets import Dataset, seeded_order
+from asyncbench.types import Ask, Item, Outcome, Shots
 
 _CHAIN_SHARE = 0.2  # of the calls
 _STEPS_A_SHOT = 3  # the least that a chain is allowed
@@ -37,34 +37,44 @@ class Tuned:
     sources: tuple[Source, ...]
 
     @property
-    def chain_calls(self) -> int:
-        return int(self.calls * _CHAIN_SHARE)
+    def fee(self) -> int:
+        """What a set may cost before it is raced: two calls a shot, if they need reasoning."""
+        return 2 * self.size * self.validated_on.write_rationales
+
+    @property
+    def least_calls(self) -> int:
+        return calls_for(3, self.fee)
 
     async def __call__(self, ask: Ask, calibration: Calibration) -> AsyncGenerator[Shots, None]:
+        asked = 0
+
+        def counted(item: Item, shots: Shots = ()) -> Awaitable[Outcome]:
+            nonlocal asked
+            asked += 1
+            return ask(item, shots)
+
         validation, pools = self._split(calibration)
         salt = (calibration.seed, calibration.repeat)
-        # A shot whose reasoning the model writes can take two calls.
-        fee = 2 * self.size * self.validated_on.write_rationales
-        chains, left = await self._chains(ask, pools, salt, fee)
-        generations = max(1, self.calls // _CALLS_A_GENERATION)
-        fresh = self._at_random(pools, salt)
+        chains = await self._chains(counted, pools, salt)
+        offered: Iterator[Entrant] = itertools.chain(
+            [Entrant("no shots", ())], chains, self._at_random(pools, salt)
+        )
+        fee, fees = self.fee, self.fee * len(chains)
         history: list[list[Entrant]] = []
-        ranked: list[Entrant] = []
-        for generation in range(generations):
-            calls = left // (generations - generation)
+        for generations in range(max(1, self.calls // _CALLS_A_GENERATION), 0, -1):
+            calls = (self.calls - asked - fees) // generations
             count = most_entrants(calls, fee)
-            offered = _bred(ranked, salt, generation) if ranked else itertools.chain(chains, fresh)
             entrants = _distinct(itertools.islice(offered, 2 * count))[:count]
             entrants.sort(key=lambda each: -len(each.shots))  # so that a full set wins a tie
-            calls -= 0 if ranked else fee * len(entrants)
-            # The last winners begin again on other items, since those they won on flatter them.
+            fees += (due := fee * sum(bool(each.shots) for each in entrants))
+            # The last winners begin again further on, since the items they won on flatter them.
             start = sum(each[0].asked for each in history) % len(validation)
             items = validation[start:] + validation[:start]
-            history.append(ranked := await race(ask, entrants, items, max(calls, 0)))
-            left -= sum(each.asked for each in ranked) + fee * len(entrants) * (not generation)
+            history.append(ranked := await race(counted, entrants, items, max(calls - due, 0)))
+            offered, fee = _bred(ranked, salt, len(history)), 0
         winner = ranked[0]
         calibration.findings.update(
-            calls=self.calls - left,
+            calls=asked,
             validation=winner.right / winner.asked if winner.asked else None,
             race=[
                 {"generation": n, "origin": e.origin, "shots": len(e.shots), "rounds": e.rounds}
@@ -87,46 +97,35 @@ class Tuned:
             )
             free = (item for item in items.in_order() if content(item) not in taken)
             pools[source.dataset.name] = list(itertools.islice(free, _MOST_ITEMS))
-        return validation, {name: pool for name, pool in pools.items() if pool}
+        # In an order that neither renaming nor reordering the sources changes.
+        found = [(name, pool) for name, pool in pools.items() if pool]
+        return validation, dict(sorted(found, key=lambda each: stable_hash(each[1][0].input)))
 
     async def _chains(
-        self, ask: Ask, pools: dict[str, list[Item]], salt: tuple[int, int], fee: int
-    ) -> tuple[list[Entrant], int]:
-        """Their sets, and the calls left. Each has its own allowance, so timing changes nothing."""
-        count = min(
-            self.chain_calls // (_STEPS_A_SHOT * self.size + fee), _MOST_CHAINS * len(pools)
-        )
-        spent = 0
+        self, ask: Ask, pools: dict[str, list[Item]], salt: tuple[int, int]
+    ) -> list[Entrant]:
+        """Each has its own allowance, so that timing changes nothing."""
+        calls = int(self.calls * _CHAIN_SHARE)
+        count = min(calls // (_STEPS_A_SHOT * self.size + self.fee), _MOST_CHAINS * len(pools))
 
         async def chain(number: int, name: str) -> Entrant:
-            nonlocal spent
             order = _shuffled(pools[name], "chain", number, *salt)
-            items, shots = (
-                iter(order[: (allowed := self.chain_calls // count - fee)]),
-                tuple[Item, ...](),
-            )
+            shots: Shots = ()
             with suppress(Outgrown):
-                async for shots in from_mistakes_in(items, ask):
+                async for shots in from_mistakes_in(order[: calls // count - self.fee], ask):
                     if len(shots) == self.size:
                         break
-            spent += min(allowed, len(order)) - len(list(items)) + fee
             filling = [item for item in order[::-1] if item not in shots][: self.size - len(shots)]
             return Entrant(f"{len(shots)} mistakes on {name}", (*filling, *shots))
 
         names = itertools.islice(itertools.cycle(pools), count)
-        entrants = await all_of(itertools.starmap(chain, enumerate(names)))
-        return entrants, self.calls - spent
+        return await all_of(itertools.starmap(chain, enumerate(names)))
 
     def _at_random(self, pools: dict[str, list[Item]], salt: tuple[int, int]) -> Iterator[Entrant]:
-        """Among them one of half the size, and the empty set."""
         for number, name in enumerate(itertools.cycle(pools)):
-            shots = tuple(_shuffled(pools[name], "set", number, *salt)[: self.size])
-            yield Entrant(
-                f"random from {name}", shots[: (len(shots) + 1) // 2] if number == 2 else shots
-            )
-            if number == 0:
-                yield Entrant("no shots", ())
-        yield Entrant("no shots", ())
+            size = (self.size + 1) // 2 if number == 1 else self.size
+            shots = _shuffled(pools[name], "set", number, *salt)[:size]
+            yield Entrant(f"random from {name}", tuple(shots))
 
 
 def _bred(ranked: list[Entrant], salt: tuple[int, int], generation: int) -> Iterator[Entrant]:
@@ -135,12 +134,12 @@ def _bred(ranked: list[Entrant], salt: tuple[int, int], generation: int) -> Iter
     parents = [each.shots for each in ranked if each.shots][:_PARENTS]
     for number, pair in enumerate(itertools.cycle(itertools.combinations(parents, 2))):
         both = list({(shot.index, shot.input): shot for shot in itertools.chain(*pair)}.values())
-        kept = shuffled_order(both, "mix", generation, number, *salt)[: max(map(len, pair))]
+        kept = seeded_order(both, "mix", generation, number, *salt)[: max(map(len, pair))]
         yield Entrant("a mixture of leading sets", tuple(both[place] for place in sorted(kept)))
 
 
 def _shuffled(items: Sequence[Item], *salt: str | int) -> list[Item]:
-    return [items[place] for place in shuffled_order(items, *salt)]
+    return [items[place] for place in seeded_order(items, *salt)]
 
 
 def _distinct(entrants: Iterator[Entrant]) -> list[Entrant]:

@@ -1,7 +1,7 @@
 """A dataset: test items, and a pool of calibration items that shots come from."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from asyncbench.errors import JobError
 from asyncbench.hashing import shuffled_order
 from asyncbench.packed import PackedItems
-from asyncbench.stats import effective_size
 from asyncbench.tasks.rule_task import RuleTask
 from asyncbench.tasks.task import Task
 from asyncbench.types import Item, Model
@@ -71,10 +70,10 @@ class Dataset:
         """The indices of the items in `source`'s pool that are test items here."""
         if self.family and self.family == source.family:
             return frozenset()
-        content = source.task.content
+        content = self.task.content
         shots: dict[int, list[int]] = defaultdict(list)
         for item in source.pool:
-            shots[hash(content(item))].append(item.index)
+            shots[hash(source.task.content(item))].append(item.index)
         return frozenset(i for item in self.test for i in shots.get(hash(content(item)), ()))
 
     def ordinary_marks(self, items: Sequence[Item]) -> bytes | None:
@@ -87,12 +86,15 @@ class Dataset:
         evaluate = self.task.rules.ordinary.evaluate
         return bytes(str(evaluate(item.input)) == item.target for item in items)
 
-    def effective_size(self, items: Sequence[Item]) -> int:
-        """Rows that ask one question share one reply, so they count as less than fresh items."""
-        if isinstance(self.task, RuleTask):
-            return len(items)  # its expressions are distinct
-        content = self.task.content
-        return effective_size(Counter(hash(content(item)) for item in items).values())
+    def repeated(self, items: Sequence[Item]) -> list[list[int]]:
+        """For each question that several of `items` ask, their positions."""
+        first: dict[int, int] = {}
+        groups: dict[int, list[int]] = {}
+        # A rule task's expressions are distinct.
+        for position, item in enumerate(() if isinstance(self.task, RuleTask) else items):
+            if (earliest := first.setdefault(hash(self.task.content(item)), position)) != position:
+                groups.setdefault(earliest, [earliest]).append(position)
+        return list(groups.values())
 
     def labels(self, items: Sequence[Item]) -> list[str] | None:
         """Each item's label; None unless the task is to choose one."""

@@ -57,7 +57,7 @@ def from_rows(spec: Questions, test: Source, train: Source | None, notices: list
     # Shots avoid every row that `size` could make a test item, so that raising it changes none.
     label = str(test) if isinstance(test, Path) else "`test`"
     testable, held = split(label, ordered[0], train_rows, spec)
-    shots = held.select(_apart(spec.name, held, testable, notices))
+    shots = held.select(_apart(spec.name, task, held, testable, notices))
     pool, family = Pool(shots, len(shots)), f"rows of {spec.name}"
     return Dataset(spec.name, task, testable[: spec.size], pool, family, spec.write_rationales)
 
@@ -112,14 +112,16 @@ def _one_side(items: Iterable[Item], side: int) -> Iterator[Item]:
             return
 
 
-def _apart(name: str, held: PackedItems, test: PackedItems, notices: list[str]) -> list[int]:
+def _apart(
+    name: str, task: QuestionTask, held: PackedItems, test: PackedItems, notices: list[str]
+) -> list[int]:
     """The positions in `held` of the distinct questions that `test` lacks."""
     first: dict[int, int] = {}
     for position, item in enumerate(held):
-        first.setdefault(hash(question_content(item)), position)
+        first.setdefault(hash(task.content(item)), position)
     distinct = len(first)
     for item in test if first else ():
-        first.pop(hash(question_content(item)), None)
+        first.pop(hash(task.content(item)), None)
     if overlap := distinct - len(first):
         notices.append(
             f"{overlap:,} calibration item(s) of {name} are also among its test questions, "
@@ -152,6 +154,7 @@ def _task(
         template_columns(reader),
         _common_history(parts[0]),
         has_choices=bool(reader.columns.choice_columns),
+        boilerplate=frozenset(turn for part in parts for turn in _common_history(part)),
     )
 
 

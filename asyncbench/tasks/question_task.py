@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from string import ascii_uppercase
 
+from msgspec.structs import replace
+
 from asyncbench.scorers import Judge, Scorer
 from asyncbench.tasks.task import Column
 from asyncbench.types import Item, Message
@@ -16,6 +18,7 @@ class QuestionTask:
     columns: Mapping[str, Column]
     history: tuple[Message, ...]
     has_choices: bool
+    boilerplate: frozenset[Message]  # what all the rows of any one of its files begin with
 
     @property
     def ending(self) -> str:
@@ -28,6 +31,9 @@ class QuestionTask:
         return self.scorer.show(item)
 
     def content(self, item: Item) -> str:
+        if item.history:
+            own = tuple(turn for turn in item.history if turn not in self.boilerplate)
+            item = replace(item, history=own)
         return question_content(item)
 
 

@@ -14,8 +14,8 @@ from asyncbench.types import Item
 _MOST_BYTES = 64 * 2**20
 
 
-def read_shots(path: Path, tested: Dataset, notices: list[str]) -> list[Item]:
-    """The shots, less any that is one of `tested`'s test questions."""
+def read_shots(path: Path, tested: Dataset, notices: list[str]) -> tuple[list[Item], int]:
+    """The shots, less any that is one of `tested`'s test questions; and how many it lists."""
     shots: list[Item] = []
     for number, line in enumerate(read_text(path, _MOST_BYTES).split("\n"), 1):
         try:
@@ -32,7 +32,7 @@ def read_shots(path: Path, tested: Dataset, notices: list[str]) -> list[Item]:
         raise JobError(f"{path} has no shot that is not a test item of {tested.name}")
     if overlap := len(shots) - len(kept):
         notices.append(f"{path}: {overlap:,} shot(s) are test items of {tested.name}; left out")
-    return kept
+    return kept, len(shots)
 
 
 def _shot(line: str, index: int, tested: Dataset) -> Item:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from asyncbench import JobError
+from asyncbench import JobError, open_run
 from tests.support.project import log, scores, sent
 from tests.support.sums import ROWS, asked, right, share_of_odd, shown
 
@@ -198,8 +198,44 @@ def test_copies_of_a_question_add_no_evidence(project, server):
         project.use_rows(ROWS[:8] * copies, train="train.jsonl")
         summary = project.run().summary
         assert summary["cells"][0]["n"] == 8 * copies
-        found.append(([cell["ci95"] for cell in summary["cells"]], summary["comparisons"]))
+        found.append([cell["ci95"] for cell in summary["cells"]])
+        assert summary["comparisons"][0]["p"] > 0.05  # 20 wins to none would be decisive
     assert found[0] == found[1]
+
+
+def test_one_question_in_many_copies_decides_nothing(project, server):
+    server.respond = lambda call: right(call) if shown(call) or asked(call) else "Answer: 0"
+    project.use_rows(ROWS[30:], "train.jsonl")
+    project.use_rows([*ROWS[:30], *ROWS[:1] * 9], train="train.jsonl")
+    project.grid |= {"strategies": ["zero", "random"], "shots": 1}
+    summary = project.run().summary
+    (comparison,) = summary["comparisons"]
+    assert (comparison["difference"], comparison["p"] > 0.2) == (10 / 39, True)
+    assert open_run(summary["run_dir"]).summary["comparisons"] == [comparison]
+
+
+@pytest.mark.parametrize("through", ["train", "fixed"])
+def test_a_test_question_is_no_shot_though_it_lacks_the_shared_system_message(project, through):
+    def with_system(row):
+        turns = [("system", "Be brief."), ("user", row["input"])]
+        return row | {"input": [{"role": role, "content": text} for role, text in turns]}
+
+    project.use_rows(ROWS[:6], "other.jsonl")
+    project.use_rows(map(with_system, ROWS[:4]), train="other.jsonl")
+    project.job["strategies"] = {"fixed": {"kind": "fixed", "file": "other.jsonl"}}
+    project.grid["strategies"] = "random" if through == "train" else "fixed"
+    chosen = log(project.run(), "shots")[0]["chosen"]
+    assert sorted(shot["target"] for shot in chosen) == ["104", "105"]
+
+
+def test_a_search_pays_for_rationales_once_and_within_its_calls(project, server):
+    project.model["price"] = {"input": 100, "output": 100}
+    project.dataset["write_rationales"] = True
+    project.job["strategies"] = {"best": {"kind": "tuned", "calls": 100}}
+    project.grid |= {"strategies": "best", "shots": 3}
+    result = project.run(limit=1)
+    assert 30 < sent(result) - 1 <= 100
+    assert scores(project.run(limit=1)) == scores(result)
 
 
 def test_exported_shots_keep_their_choices_and_rationales(project, server):

@@ -1,5 +1,7 @@
 """Which cells are compared, what is said, and how often it is wrong."""
 
+import itertools
+import random
 import re
 
 import numpy as np
@@ -11,6 +13,8 @@ from scipy.stats import binom
 
 from asyncbench.comparisons import compare
 from asyncbench.stats import wilson
+from asyncbench.stats.marks import Marks
+from asyncbench.stats.paired import judge, measure
 
 
 def cell(strategy, *repeats, **fields):
@@ -29,7 +33,7 @@ def first(right, n, after=0):
 
 
 def compared(*cells):
-    return compare(*map(list, zip(*cells, strict=True)))
+    return compare(*map(list, zip(*cells, strict=True)), [()] * len(cells))
 
 
 def pairs(*cells):
@@ -193,3 +197,14 @@ def test_fixed_shots_do_not_beat_random_ones_by_the_luck_of_those():
     (steady,) = compared(cell("random", *(first(n, 1000) for n in (395, 400, 405))), fixed)
     assert (lucky["decided"], steady["decided"]) == (False, True)
     assert steady["verdict"].startswith("with this shot set, 10 own beats 10 random")
+
+
+def test_copies_of_questions_seldom_raise_an_alarm():
+    chance, alarms = random.Random(0), 0
+    for _ in range(1000):
+        copies = [chance.choice([1, 1, 1, 2, 10]) for _ in range(60)]
+        ends = list(itertools.accumulate(copies))
+        repeated = [range(end - n, end) for n, end in zip(copies, ends, strict=True) if n > 1]
+        a, b = (Marks([b"".join(bytes([chance.random() < 0.6]) * n for n in copies)]) for _ in "ab")
+        alarms += judge(measure(a, b, (), repeated)).p < 0.05
+    assert alarms <= 70
