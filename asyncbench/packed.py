@@ -13,7 +13,7 @@ _decode = msgspec.msgpack.Decoder(Item).decode
 
 
 class PackedItems(Sequence[Item]):
-    """Items as one run of bytes, a quarter of their size as objects. Selections share the bytes."""
+    """Items as one run of bytes, far smaller than as objects. Selections share the bytes."""
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
         packed, self._edges = bytearray(), array("Q", [0])

@@ -14,6 +14,10 @@ from asyncbench.errors import JobError
 from asyncbench.hints import shown
 
 
+def is_plugin(value: object) -> bool:
+    return callable(value) or (isinstance(value, str) and ":" in value)
+
+
 def load(reference: str, folder: Path) -> object:
     """What `reference` names. Files and modules are sought in `folder`, and run only once."""
     source, _, name = reference.rpartition(":")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import statistics
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from asyncbench.comparisons import compare
 from asyncbench.job.resolved import Cell
 from asyncbench.ledger import Ledger
 from asyncbench.run_files import FORMAT
-from asyncbench.stats import effective_size, wilson
+from asyncbench.stats import accuracy_figures, effective_size
 from asyncbench.stats.subsets import by_label, where_rule_matters
 from asyncbench.suspects import suspect_shots
 from asyncbench.tally import Tally
@@ -73,8 +72,7 @@ class Summariser:
 def _figures(cell: Cell, tally: Tally, ordinary: bytes | None) -> dict[str, Any]:
     n, complete = len(cell.items), not tally.missing
     effective_n = effective_size(n, cell.repeated)
-    accuracy = tally.counts["correct"] / tally.total
-    accuracies = [marks.count(1) / n for marks in tally.marks]
+    right = [marks.count(1) for marks in tally.marks]
     return {
         **cell.label(),
         "kind": cell.kind,
@@ -85,13 +83,10 @@ def _figures(cell: Cell, tally: Tally, ordinary: bytes | None) -> dict[str, Any]
         "shot_sets": len(tally.shot_sets),
         "n": n,
         "effective_n": effective_n,
-        "repeats": len(accuracies),
+        "repeats": len(right),
         "counts": {**tally.counts, "pending": tally.pending},
         "complete": complete,
-        "accuracy": accuracy if complete else None,
-        "sd": statistics.stdev(accuracies) if complete and len(accuracies) > 1 else None,
-        # The item is the unit: repeats ask the same items again, so they do not narrow it.
-        "ci95": list(wilson(accuracy, effective_n)) if complete else None,
+        **accuracy_figures(right if complete else None, n, effective_n),
         "cost_usd": _dollars(tally.cost_usd),
         "shots_cost_usd": _dollars(tally.shots_cost_usd),
         "ordinary_precedence": ordinary.count(1) / n if ordinary else None,

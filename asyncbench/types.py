@@ -1,6 +1,6 @@
 """The vocabulary that every layer shares: frozen values and small protocols."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from random import Random
 from typing import Any, Literal, Protocol
 
@@ -12,6 +12,10 @@ Finish = Literal["stop", "truncated", "refused"]
 Status = Literal["correct", "wrong", "unparsed", "truncated", "refused", "error"]
 TokenCounting = Literal["used", "input", "uncached", "output", "cap", "larger"]
 Message = tuple[str, str]  # role, text
+
+
+def chat_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
+    return [{"role": role, "content": text} for role, text in messages]
 
 
 class Item(Struct, frozen=True, gc=False, array_like=True, omit_defaults=True):

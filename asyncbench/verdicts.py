@@ -43,6 +43,11 @@ def cell_name(cell: CellSummary) -> str:
     return f"{cell['shots']} {cell['strategy']}" if cell["shots"] else "zero-shot"
 
 
+def missing(cell: CellSummary) -> int:
+    """Its answers that have no verdict."""
+    return int(cell["counts"]["pending"] + cell["counts"]["error"])
+
+
 def shortfall(cell: CellSummary) -> str | None:
     """How many shots it found, if that was ever fewer than it asked for."""
     used = [count for count in cell["shots_used"] if count is not None]

@@ -1,6 +1,6 @@
 """Letting the system gather a long stream's events, so that one wake-up reads many.
 
-A wake-up costs twenty times as much as an event, and a few hundred streams would fill a core.
+A wake-up costs more than reading its event, and a few hundred streams would fill a core.
 """
 
 import asyncio

@@ -62,7 +62,7 @@ class Database(diskcache.Cache):  # type: ignore[misc]
         super().__init__(folder, PATIENCE, _BytesOnly, **_SETTINGS)
         self._execute = self._con.execute  # so only this thread may use it
 
-    # Nothing here expires or is evicted, so these two take half the time of `get` and `add`.
+    # Nothing here expires or is evicted, so these two skip most of what `get` and `add` do.
     def look_up(self, key: bytes) -> bytes | None:
         rows = self._execute(_SELECT, (key,)).fetchall()
         return rows[0][0] if rows and isinstance(rows[0][0], bytes) else None

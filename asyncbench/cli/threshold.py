@@ -4,6 +4,7 @@ from fractions import Fraction
 from typing import Any
 
 from asyncbench.errors import JobError
+from asyncbench.verdicts import missing
 
 
 def read_threshold(text: str) -> Fraction:
@@ -21,8 +22,7 @@ def shortfalls(summary: dict[str, Any], threshold: Fraction) -> list[str]:
     """The cells that are below it, or will be however their missing items turn out."""
     lines = []
     for cell in summary["cells"]:
-        counts = cell["counts"]
-        best = counts["correct"] + counts["pending"] + counts["error"]
+        best = cell["counts"]["correct"] + missing(cell)
         if best < threshold * (total := cell["n"] * cell["repeats"]):
             name = "{model} · {dataset} · {prompt} · {strategy}, {shots} shots".format_map(cell)
             most = "" if cell["complete"] else "at most "

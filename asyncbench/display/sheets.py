@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from asyncbench.display.text import plural
 from asyncbench.run_files import Row
-from asyncbench.verdicts import cell_name, shortfall, versions_differ
+from asyncbench.verdicts import cell_name, missing, shortfall, versions_differ
 
 Entry = list[str]  # a figure, then the lines that qualify it
 _BASELINES = {
@@ -182,9 +182,9 @@ def cell_entry(cell: Row, usual_repeats: int) -> Entry:
         spread = "" if cell["sd"] is None else f" ± {percent(cell['sd'])}"
         entry = [percent(cell["accuracy"]) + spread, interval(cell["ci95"])]
     else:
-        missing = counts["pending"] + counts["error"]
-        low, high = 100 * counts["correct"] / total, 100 * (counts["correct"] + missing) / total
-        entry = [f"{math.floor(low)} to {math.ceil(high)}", f"{missing:,} missing"]
+        left = missing(cell)
+        low, high = 100 * counts["correct"] / total, 100 * (counts["correct"] + left) / total
+        entry = [f"{math.floor(low)} to {math.ceil(high)}", f"{left:,} missing"]
     entry += [f"{counts[s]:,} {s}" for s in ("unparsed", "truncated", "refused") if counts[s]]
     if counts["error"]:
         entry.append(plural(counts["error"], "error"))

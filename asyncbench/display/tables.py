@@ -19,7 +19,7 @@ from asyncbench.display.sheets import (
 )
 from asyncbench.display.text import dollars, plural, printable
 from asyncbench.display.verdicts import verdict_parts
-from asyncbench.verdicts import CellSummary
+from asyncbench.verdicts import CellSummary, missing
 
 _MOST_ROWS, _MOST_SUSPECTS = 100, 5
 _MOST_CELLS = 1000  # more would take seconds to draw, and scroll out of reach
@@ -81,8 +81,7 @@ def _title(sheet: Sheet) -> str:
     costs = [cell["cost_usd"] for cell in sheet.cells]
     if None in costs or not sum(costs):
         return title
-    counts = [cell["counts"] for cell in sheet.cells]
-    answers = sum(sum(each.values()) - each["pending"] - each["error"] for each in counts)
+    answers = sum(cell["n"] * cell["repeats"] - missing(cell) for cell in sheet.cells)
     return f"{title} · {dollars(1000 * sum(costs) / max(answers, 1))} for 1,000 answers"
 
 

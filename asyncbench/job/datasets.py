@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from asyncbench import plugins
 from asyncbench.errors import JobError
 from asyncbench.files import beside
 from asyncbench.job.schema import QuestionTable, RuleTable, check_name, convert, place
@@ -21,14 +22,10 @@ from asyncbench.tasks.rule_task import RuleTask
 
 def read_table(name: str, keys: Mapping[str, Any]) -> RuleTable | QuestionTable:
     where, task = place("datasets", name), keys.get("task")
-    if task is None or is_plugin(task):
+    if task is None or plugins.is_plugin(task):
         return _question_table(keys, where)
     check_name(str(task), TASKS, "task", where)
     return _rule_table(keys, where)
-
-
-def is_plugin(value: object) -> bool:
-    return callable(value) or (isinstance(value, str) and ":" in value)
 
 
 def _rule_table(keys: Mapping[str, Any], where: str) -> RuleTable:
@@ -110,7 +107,6 @@ def _expressions(
 def _questions(
     name: str, table: QuestionTable, seed: int, folder: Path, notices: list[str]
 ) -> Dataset:
-    from asyncbench import plugins
     from asyncbench.tasks import question_datasets
 
     def rows(given: Any, key: str) -> Any:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from asyncbench import strategies
 from asyncbench.errors import JobError
-from asyncbench.job.datasets import is_plugin
 from asyncbench.job.schema import (
     GridTable,
     JobFile,
@@ -20,6 +19,7 @@ from asyncbench.job.schema import (
     name_of,
     place,
 )
+from asyncbench.plugins import is_plugin
 from asyncbench.tasks.prompts import BUILT_IN
 
 MAX_CELLS = 100_000

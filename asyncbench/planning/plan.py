@@ -15,7 +15,7 @@ from asyncbench.money.budget import worst_case
 from asyncbench.planning.forecast import Forecaster, PerCall
 from asyncbench.planning.survey import Batch, Span, Survey, survey
 from asyncbench.tokens import counted
-from asyncbench.types import Model, Provider
+from asyncbench.types import Model, Provider, chat_messages
 
 FORMAT = 1
 Work = list[tuple[Batch, PerCall]]
@@ -42,8 +42,7 @@ def make_plan(job: Job, sample: int | None = None) -> dict[str, Any]:
             if any(work[m.name] and not _has_limit(m) for m in _models_of(job, provider))
         ],
         "models": [{"model": name, **_totals(work[name])} for name in job.models],
-        "sample": example
-        and [{"role": role, "content": text} for role, text in example.examples[0].messages],
+        "sample": example and chat_messages(example.examples[0].messages),
     }
 
 

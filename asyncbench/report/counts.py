@@ -1,6 +1,5 @@
 """What a run's logs hold of each cell, in a few bytes a row."""
 
-import statistics
 from array import array
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from typing import get_args
 from asyncbench.comparisons import compare
 from asyncbench.money.prices import add_cost
 from asyncbench.run_files import Row
-from asyncbench.stats import Repeated, wilson
+from asyncbench.stats import Repeated, accuracy_figures
 from asyncbench.types import Status
 
 STATUSES: tuple[str, ...] = get_args(Status)
@@ -87,8 +86,7 @@ class Count:
 
         # Without its shots on record, a cell could pass for having had more than it did.
         complete = not counts["pending"] and not counts["error"] and None not in used
-        accuracy = counts["correct"] / (n * repeats)
-        accuracies = [codes.count(_CODES["correct"]) / n for codes in self._codes]
+        right = [codes.count(_CODES["correct"]) for codes in self._codes]
         shots_cost_holds = used == cell["shots_used"] or cell["kind"] in ("zero", "random", "fixed")
         return {
             **cell,
@@ -96,9 +94,7 @@ class Count:
             "shots_used": used,
             "counts": counts,
             "complete": complete,
-            "accuracy": accuracy if complete else None,
-            "sd": statistics.stdev(accuracies) if complete and repeats > 1 else None,
-            "ci95": list(wilson(accuracy, cell.get("effective_n") or n)) if complete else None,
+            **accuracy_figures(right if complete else None, n, cell.get("effective_n") or n),
             "cost_usd": self._cost_usd and round(self._cost_usd, 9),
             "shots_cost_usd": cell["shots_cost_usd"] if shots_cost_holds else None,
             "served_models": sorted(self._served_models),

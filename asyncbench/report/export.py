@@ -9,7 +9,7 @@ from asyncbench.errors import JobError
 from asyncbench.report.filters import Filters
 from asyncbench.report.study import Study
 from asyncbench.run_files import FIELDS, Row
-from asyncbench.types import Message
+from asyncbench.types import Message, chat_messages
 from asyncbench.verdicts import cell_name
 
 FORMATS = ("text", "chat", "shots")
@@ -54,10 +54,6 @@ class FinishedPrompt:
         return "\n\n".join(
             f"{role.title()}: {text}" if turns else text for role, text in self.messages
         )
-
-
-def chat_messages(messages: list[Message]) -> list[dict[str, str]]:
-    return [{"role": role, "content": text} for role, text in messages]
 
 
 def finished_prompt(study: Study, filters: Filters) -> FinishedPrompt:

@@ -8,6 +8,7 @@ from asyncbench.report.latest import started
 from asyncbench.report.run import Run
 from asyncbench.rules.system import TASKS
 from asyncbench.run_files import Label, Row, label_of
+from asyncbench.verdicts import missing
 
 # What a run says about a name. Two runs mean the same by it unless they disagree on a fact.
 Facts = dict[Hashable, Any]
@@ -95,7 +96,7 @@ class _Namer:
 
 
 def _merit(cell: Row) -> tuple[bool, int, int]:
-    verdicts = cell["n"] * cell["repeats"] - cell["counts"]["pending"] - cell["counts"]["error"]
+    verdicts = cell["n"] * cell["repeats"] - missing(cell)
     return cell["complete"], cell["n"] if cell["complete"] else 0, verdicts
 
 

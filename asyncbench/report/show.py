@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from typer import style
 
 from asyncbench.display.text import plural, printable
-from asyncbench.report.export import chat_messages
 from asyncbench.report.filters import Filters
 from asyncbench.report.study import Study, is_iterative
 from asyncbench.rules.diagnosis import KINDS
 from asyncbench.run_files import Row
+from asyncbench.types import chat_messages
 from asyncbench.verdicts import cell_name
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from asyncbench.errors import JobError
+from asyncbench.plugins import is_plugin
 from asyncbench.scorers.base import Scorer, ScorerOptions
 from asyncbench.scorers.guess import guess_scorer
 from asyncbench.scorers.judge import Judge
@@ -57,7 +58,7 @@ def build_scorer(options: ScorerOptions, items: Iterable[Item], folder: Path) ->
 
 
 def _kind(name: object) -> str:
-    if callable(name) or (isinstance(name, str) and ":" in name):
+    if is_plugin(name):
         return _FUNCTION
     names = [kind for kind in _KEYS if kind != _FUNCTION]
     if name in names:

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from asyncbench.errors import Outgrown
-from asyncbench.hashing import stable_hash
+from asyncbench.hashing import shuffled_order, stable_hash
 from asyncbench.strategies.calibration import Calibration
 from asyncbench.strategies.iterative import from_mistakes_in
 from asyncbench.strategies.race import Entrant, all_of, calls_for, most_entrants, race
-from asyncbench.tasks.datasets import Dataset, seeded_order
+from asyncbench.tasks.datasets import Dataset
 from asyncbench.types import Ask, Item, Outcome, Shots
 
 _CHAIN_SHARE = 0.2  # of the calls
@@ -134,12 +134,12 @@ def _bred(ranked: list[Entrant], salt: tuple[int, int], generation: int) -> Iter
     parents = [each.shots for each in ranked if each.shots][:_PARENTS]
     for number, pair in enumerate(itertools.cycle(itertools.combinations(parents, 2))):
         both = list({(shot.index, shot.input): shot for shot in itertools.chain(*pair)}.values())
-        kept = seeded_order(both, "mix", generation, number, *salt)[: max(map(len, pair))]
+        kept = shuffled_order(both, "mix", generation, number, *salt)[: max(map(len, pair))]
         yield Entrant("a mixture of leading sets", tuple(both[place] for place in sorted(kept)))
 
 
 def _shuffled(items: Sequence[Item], *salt: str | int) -> list[Item]:
-    return [items[place] for place in seeded_order(items, *salt)]
+    return [items[place] for place in shuffled_order(items, *salt)]
 
 
 def _distinct(entrants: Iterator[Entrant]) -> list[Entrant]:

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from msgspec.structs import replace
-
 from asyncbench.errors import JobError
 from asyncbench.hashing import shuffled_order
 from asyncbench.packed import PackedItems
@@ -41,19 +39,7 @@ class Pool:
     def _shuffle(self, salt: tuple[str | int, ...]) -> Iterator[Item]:
         items = iter(self)
         while block := list(itertools.islice(items, _BLOCK)):
-            yield from map(block.__getitem__, seeded_order(block, *salt))
-
-
-def seeded_order(items: Iterable[Item], *salt: str | int) -> list[int]:
-    """By all that is asked: many questions may read "Which is true?"."""
-
-    def whole(item: Item) -> Item:
-        if not (item.history or item.choices):
-            return item
-        turns = (text for _, text in item.history)
-        return replace(item, input="\0".join((*turns, item.input, *item.choices)))
-
-    return shuffled_order(map(whole, items), *salt)
+            yield from map(block.__getitem__, shuffled_order(block, *salt))
 
 
 @dataclass(eq=False)

@@ -12,7 +12,7 @@ from asyncbench.errors import JobError
 from asyncbench.tasks.datasets import Dataset
 from asyncbench.tasks.prompts import Prompt, PromptMaker
 from asyncbench.tasks.task import Task
-from asyncbench.types import Item
+from asyncbench.types import Item, chat_messages
 
 Row = Callable[[Item], object]
 
@@ -48,11 +48,10 @@ def write_datasets(
 
 
 def _plain(task: Task, item: Item) -> object:
-    turns = [
-        {"role": role, "content": text} for role, text in (*item.history, ("user", item.input))
-    ]
     return {
-        "input": turns if item.history else item.input,
+        "input": chat_messages([*item.history, ("user", item.input)])
+        if item.history
+        else item.input,
         **({"choices": item.choices} if item.choices else {}),
         "target": [item.target, *item.also_right] if item.also_right else item.target,
         "rationale": task.rationale(item),
@@ -62,7 +61,7 @@ def _plain(task: Task, item: Item) -> object:
 def _chat(prompt: Prompt, item: Item) -> object:
     messages = prompt.opening(prompt.prefix(()), item).ask(prompt.question(item))
     messages += (("assistant", prompt.reply(item)),)
-    return {"messages": [{"role": role, "content": text} for role, text in messages]}
+    return {"messages": chat_messages(messages)}
 
 
 def _lines(row: Row, items: Iterable[Item]) -> Iterator[bytes]:

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from asyncbench import plugins
 from asyncbench.errors import JobError
-from asyncbench.hashing import stable_hash
+from asyncbench.hashing import shuffled_order, stable_hash
 from asyncbench.packed import PackedItems
 from asyncbench.scorers import ScorerOptions, build_scorer
 from asyncbench.scorers.guess import SENTENCES, are_sentences, guess_scorer
 from asyncbench.tables import Columns, Items, Source, read_items
 from asyncbench.tables.cells import excerpt
-from asyncbench.tasks.datasets import Dataset, Pool, seeded_order, split
+from asyncbench.tasks.datasets import Dataset, Pool, split
 from asyncbench.tasks.question_task import QuestionTask, question_content
 from asyncbench.tasks.variables import template_columns
 from asyncbench.types import Item, ItemMaker, Message
@@ -52,7 +52,7 @@ def from_rows(spec: Questions, test: Source, train: Source | None, notices: list
     task = _task(spec, readers[0], parts, notices)
     for reader, items in zip(readers, parts, strict=True):
         _check_targets(task, items, reader.place_of)
-    ordered = [rows.select(seeded_order(rows, "rows", spec.seed)) for rows in parts]
+    ordered = [rows.select(shuffled_order(rows, "rows", spec.seed)) for rows in parts]
     train_rows = None if train is None else ordered[-1]
     # Shots avoid every row that `size` could make a test item, so that raising it changes none.
     label = str(test) if isinstance(test, Path) else "`test`"

@@ -8,6 +8,7 @@ from asyncbench.rules import expression
 from asyncbench.rules.answers import read_value
 from asyncbench.rules.system import Rules
 from asyncbench.scorers import Scorer
+from asyncbench.scorers.base import verdict_among
 from asyncbench.tasks.task import Column
 from asyncbench.types import Item, Verdict
 
@@ -53,7 +54,4 @@ class RuleTask(Scorer):
         return expression.content(item.input)
 
     def score(self, item: Item, reply: str) -> Verdict:
-        answer = read_value(self.rules.values, reply)
-        if answer is None:
-            return Verdict("unparsed")
-        return Verdict("correct" if answer == item.target else "wrong", answer)
+        return verdict_among(read_value(self.rules.values, reply), (item.target,))

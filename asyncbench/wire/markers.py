@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from asyncbench.types import Request
+from asyncbench.types import Request, chat_messages
 
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
 BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
 def plain_messages(request: Request) -> list[dict[str, Any]]:
-    return [{"role": role, "content": text} for role, text in request.messages]
+    return chat_messages(request.messages)
 
 
 def is_worth_marking(request: Request) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from asyncbench.run_files import Row
-from asyncbench.verdicts import cell_name
+from asyncbench.verdicts import cell_name, missing
 
 Key = TypeVar("Key", bound=Hashable)
 Member = TypeVar("Member")
@@ -34,5 +34,4 @@ def bounds(cell: Row) -> tuple[float, float]:
     if cell["complete"]:
         return cell["ci95"][0], cell["ci95"][1]
     counts, total = cell["counts"], cell["n"] * cell["repeats"]
-    missing = counts["pending"] + counts["error"]
-    return counts["correct"] / total, (counts["correct"] + missing) / total
+    return counts["correct"] / total, (counts["correct"] + missing(cell)) / total
